@@ -1,0 +1,36 @@
+/* What every command shares: its description, option parsing, and messages. */
+#ifndef ANALYZER_CLI_H
+#define ANALYZER_CLI_H
+
+#include "analyzer/error.h"
+
+enum { EXIT_FINE, EXIT_VERDICT, EXIT_TROUBLE };
+
+/* A folder's meson.build lists NAME in `commands` and defines `const struct command NAME_command`.
+ */
+struct command {
+	const char *name;
+	const char *operands;
+	const char *summary;
+	const char *example;
+	/* argv[0] is the command's name. With `error` set, the exit status is EXIT_TROUBLE. */
+	int (*run)(const struct command *command, int argc, char **argv, GError **error);
+};
+
+#define CLI_JSON_OPTION(flag)                                                                      \
+	{                                                                                          \
+		"json", 0, 0, G_OPTION_ARG_NONE, flag, "Print the result as JSON"                  \
+	}
+
+/* Parses the options in `entries` and in `group`, which it takes over; either may be NULL.
+ * Returns the operands, which the caller frees. */
+GStrv cli_parse(const struct command *command, const GOptionEntry *entries, GOptionGroup *group,
+		char **argv, GError **error);
+
+/* One line on standard error, safe for a terminal whatever the arguments hold. */
+void cli_message(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* ../share/ncclrec/NAME from the program, so an installed tree can be moved. */
+char *cli_data_folder(const char *name);
+
+#endif

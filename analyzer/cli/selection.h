@@ -1,0 +1,37 @@
+/* The options of every command that reads a run: --launch, --from, --to and --jobs. */
+#ifndef ANALYZER_SELECTION_H
+#define ANALYZER_SELECTION_H
+
+#include "analyzer/cli/cli.h"
+#include "analyzer/run/sweep.h"
+
+typedef struct selection {
+	char *launch, *from, *to;
+	int jobs;
+	Run *run;
+	GPtrArray *launches; /* the chosen ones, newest first */
+	unsigned warnings_shown;
+} Selection;
+
+enum launch_default { ALL_LAUNCHES, LATEST_LAUNCH };
+
+/* For cli_parse(), with a zeroed selection. */
+GOptionGroup *selection_options(Selection *selection);
+
+/* Opens the run, chooses the launches, and checks --from and --to. */
+bool selection_open(Selection *selection, char *const *paths, enum launch_default launches,
+		    GError **error);
+
+/* Offsets count from the launch's start or, when negative, from its end. */
+struct sweep_range selection_range(const Selection *selection, const struct launch *launch);
+
+/* Prints the run's new warnings. Clearing the selection does so too. */
+void selection_warn(Selection *selection);
+
+void selection_clear(Selection *selection);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
+
+/* "90s", "-5m", "1.5h", "250ms". */
+bool parse_duration(const char *text, int64_t *ns);
+
+#endif

@@ -1,0 +1,21 @@
+# Each folder adds its sources, the libraries that they need, and its commands.
+analyzer_sources = files('cli/cli.c', 'text/json.c', 'text/table.c', 'text/units.c', 'error.c')
+analyzer_dependencies = [glib, jansson, libm, threads, trace_format]
+commands = []
+
+foreach folder : ['run', 'info', 'stats', 'check', 'diagnose', 'series', 'replay']
+  subdir(folder)
+endforeach
+
+analyzer = declare_dependency(
+  link_with: static_library('analyzer', analyzer_sources,
+                            include_directories: root, dependencies: analyzer_dependencies),
+  include_directories: root,
+  dependencies: analyzer_dependencies)
+
+command_list = ''
+foreach name : commands
+  command_list += 'X(@0@)'.format(name)
+endforeach
+ncclana = executable('ncclana', 'cli/main.c',
+  c_args: '-DCOMMANDS(X)=' + command_list, dependencies: analyzer, install: true)

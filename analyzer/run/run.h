@@ -1,0 +1,104 @@
+/* A run: trace files grouped into ranks, communicators and launches. Opening one reads only the
+ * head and the tail of each file; sweep.h reads the rest. */
+#ifndef ANALYZER_RUN_H
+#define ANALYZER_RUN_H
+
+#include "analyzer/error.h"
+#include "formats/trace/rows.h"
+
+struct segment {
+	char *path;
+	unsigned number;
+	uint64_t size;
+	int64_t floor_ns, ceiling_ns;
+	bool damage_reported;
+};
+
+/* A rank's place in one communicator. */
+struct membership {
+	struct comm *comm; /* NULL for an index that the trace does not define */
+	int rank;
+	int64_t opened_ns, closed_ns;
+	unsigned notes;
+};
+
+/* One process's use of one GPU. Its times are on its own host's clock. */
+struct rank {
+	int number;	/* what users call it */
+	unsigned index; /* in launch->ranks */
+	struct launch *launch;
+	GHashTable *facts;
+	const char *host;
+	const char *gpu_uuid; /* "GPU-..."; these two are NULL without CUDA */
+	const char *gpu_bus_id;
+	unsigned host_index, gpu_index, clock_index; /* dense numbers within the launch */
+
+	GArray *segments;    /* struct segment, oldest first */
+	GArray *memberships; /* struct membership, by the index that the trace's rows use */
+	int64_t start_ns, end_ns;
+	struct nt_heartbeat last; /* all zero if it has none */
+	bool lacks_start;	  /* the size cap has removed its oldest segments */
+	unsigned damaged_frames;  /* found so far */
+
+	/* What was in flight when the trace ends. */
+	GArray *open_operations; /* struct nt_operation */
+	GArray *open_transfers;	 /* struct nt_transfer */
+	GArray *open_messages;	 /* struct nt_messages */
+	bool open_lost;		 /* that record is damaged */
+};
+
+struct comm {
+	uint64_t id;
+	char *name; /* or NULL */
+	int size;
+	int present;	       /* members that left a trace */
+	struct rank **members; /* by rank in the communicator; NULL where there is no trace */
+	int *numbers;	       /* likewise, what users call each; -1 where that cannot be known */
+	unsigned index;	       /* in launch->comms */
+	unsigned hosts;
+	unsigned notes; /* enum nt_comm_note, of all members */
+	int64_t opened_ns;
+};
+
+/* A rank that others know of, and that left no trace. */
+struct absentee {
+	int number;		 /* -1 where that cannot be known */
+	const char *host;	 /* deduced from its neighbours; NULL where that cannot be done */
+	const struct comm *comm; /* the largest that it is missing from, or NULL */
+	int comm_rank;
+};
+
+struct launch {
+	char *id;
+	const char *job, *step; /* or NULL */
+	GPtrArray *ranks;	/* struct rank, by number */
+	GPtrArray *comms;	/* struct comm, oldest first */
+	GArray *absentees;	/* struct absentee */
+	unsigned hosts, gpus, clocks;
+	int64_t start_ns, end_ns;
+	struct run *run;
+};
+
+typedef struct run {
+	GPtrArray *launches; /* struct launch, newest first */
+	GPtrArray *warnings; /* lines for the user; reading adds more */
+} Run;
+
+/* Paths are directories, searched recursively, or trace files. */
+Run *run_open(char *const *paths, GError **error);
+void run_free(Run *run);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
+
+/* NULL if the trace lacks it. docs/trace-format.md lists the keys. */
+const char *rank_fact(const struct rank *rank, const char *key);
+
+/* NULL if the trace does not define that communicator. */
+const struct membership *rank_membership(const struct rank *rank, unsigned index);
+
+/* Operations and other events that the recorders had to drop. */
+uint64_t launch_dropped(const struct launch *launch);
+
+/* Every rank is present, ended cleanly, and lost nothing. */
+bool launch_is_complete(const struct launch *launch);
+
+#endif

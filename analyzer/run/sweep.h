@@ -1,0 +1,122 @@
+/* Reads a launch once, from old to new, in steps of time: decodes each rank's blocks, aligns the
+ * clocks, matches operations across ranks, and hands the result to visitors. Memory does not grow
+ * with the run's length. Every time here is Unix nanoseconds on the launch's one aligned clock. */
+#ifndef ANALYZER_SWEEP_H
+#define ANALYZER_SWEEP_H
+
+#include "analyzer/run/run.h"
+
+/* A row is in the range if it ended there or, where its end is not known, was issued there. */
+struct sweep_range {
+	int64_t from_ns, to_ns; /* INT64_MIN and INT64_MAX for no limit */
+	unsigned jobs;		/* threads */
+};
+
+/* Operations that are numbered together: one function of a communicator, or the messages from
+ * one of its ranks to another. */
+struct stream {
+	const struct comm *comm;
+	unsigned index; /* dense within a sweep, but in no fixed order */
+	uint8_t func;	/* NT_SEND for messages */
+	uint8_t numbering;
+	int source, destination; /* ranks in the communicator, only for messages */
+};
+
+/* What the operations of one shape in a batch share. */
+struct op_shape {
+	struct nt_operation keys; /* only the key columns are set */
+	const struct comm *comm;
+	const struct stream *stream; /* NULL for a message whose peer is not known */
+	int comm_rank;
+	uint64_t bytes;	    /* count x element size; 0 for a folded all-to-all */
+	uint64_t size;	    /* likewise, as nccl-tests counts it */
+	uint64_t signature; /* equal on all the members of a collective that agree */
+	bool counted;	    /* not known to be unfinished */
+	bool gpu_timed;	    /* counted, and start_ns and end_ns come from the GPU */
+};
+
+/* The latest of some times, and the runner-up. */
+struct latest {
+	int64_t ns, second_ns; /* INT64_MIN where there is none */
+	int comm_rank;
+};
+
+/* One collective, or one message, as all the ranks that took part saw it. */
+struct meeting {
+	uint64_t seq;
+	uint32_t arrived;  /* members that issued it */
+	uint32_t counted;  /* of those, the ones not known to be unfinished */
+	uint32_t timed;	   /* of those, the ones with GPU times */
+	bool stuck;	   /* a member was still in it well after the others had ended */
+	bool mismatched;   /* members disagree on the count, type or root */
+	bool end_is_early; /* the ends are lower bounds */
+	uint8_t algo, proto;
+	uint64_t signature;
+	uint64_t size;	     /* as nccl-tests counts it; summed over the members of an all-to-all */
+	struct latest issue; /* of all members */
+	struct latest start; /* this and the rest: of the timed members */
+	int64_t first_start_ns, last_end_ns;
+	int64_t shortest_ns, longest_ns;
+	int64_t wait_bound_ns; /* how far clock error can move a wait */
+};
+
+/* A run of one rank's operations, as columns. */
+struct op_batch {
+	const struct rank *rank;
+	size_t count, shape_count;
+	const struct op_shape *shapes;
+	const uint16_t *shape;
+	const uint64_t *id, *seq;
+	const int64_t *issue_ns;
+	const int64_t *start_ns, *end_ns; /* both issue_ns where keys.timing is NT_UNTIMED */
+	const uint64_t *sent, *received;  /* NULL unless it has a folded all-to-all */
+	/* For sweeps that match. NULL where the other members are out of reach. */
+	const struct meeting *const *meeting;
+};
+
+/* Every callback may be NULL, and a table that no visitor wants is not decompressed. Callbacks
+ * with a rank run on several threads, but for one rank in order and never at once; likewise
+ * `meeting` for one communicator. `step` runs alone. Rows name communicators by the rank's own
+ * index: see rank_membership(). What was in flight at the end comes last, with its status. */
+struct visitor {
+	void *data;
+	void (*operations)(void *data, const struct op_batch *batch);
+	void (*transfers)(void *data, const struct rank *rank, const struct nt_transfer *rows,
+			  size_t count);
+	void (*messages)(void *data, const struct rank *rank, const struct nt_messages *rows,
+			 size_t count);
+	void (*channels)(void *data, const struct rank *rank, const struct nt_channel *rows,
+			 size_t count);
+	void (*heartbeat)(void *data, const struct rank *rank, const struct nt_heartbeat *row);
+	/* Once for each meeting, a stream's in order. Setting it makes the sweep match. */
+	void (*meeting)(void *data, const struct stream *stream, const struct meeting *meeting);
+	/* All but a few late rows that ended before `done_ns` have been handed over. Steps are
+	 * about a second apart, or further where nothing happened. False stops the sweep. */
+	bool (*step)(void *data, int64_t done_ns, GError **error);
+};
+
+/* How each host's clock was aligned. */
+struct clock_report {
+	int64_t offset_ns; /* its clock minus the aligned one, at the end */
+	double drift_ppm;
+	double error_ns; /* typical; NaN if the collectives did not tie it to the others */
+};
+
+/* Damage adds to the run's warnings. `clocks` may be NULL, or has room for launch->clocks. */
+bool sweep(struct launch *launch, const struct sweep_range *range, const struct visitor *visitors,
+	   size_t visitor_count, struct clock_report *clocks, GError **error);
+
+/* Whether the collective or message happened, as far as anyone can tell. */
+static inline bool meeting_happened(const struct meeting *meeting)
+{
+	return meeting->counted && !meeting->stuck;
+}
+
+/* How long a timed member that started at `start_ns` and ended at `end_ns` waited for the last
+ * one to start; -1 if that is not known. */
+int64_t meeting_wait_ns(const struct meeting *meeting, int64_t start_ns, int64_t end_ns);
+
+/* From the last start to the last end; -1 if that is not known. */
+int64_t meeting_transfer_ns(const struct meeting *meeting);
+
+#endif

@@ -1,0 +1,167 @@
+/* The rows of a trace's tables. docs/trace-format.md says what each column means on disk.
+ * Times are Unix nanoseconds on the recording host's clock; ranks are the communicator's own. */
+#ifndef NT_ROWS_H
+#define NT_ROWS_H
+
+#include "formats/trace/names.h"
+
+#include <stdint.h>
+
+enum { NT_NO_COMM = 0xffff, NT_MAX_RANKS = 1 << 20 };
+
+struct nt_fact {
+	const char *key;
+	const char *value;
+};
+
+/* Why a communicator's GPU times, or some of its operations, are missing. */
+enum nt_comm_note {
+	NT_NOTE_SELF_SEND = 1,
+	NT_NOTE_STALE_TIMES = 2,
+	NT_NOTE_GROUPED_BROADCAST = 4,
+	NT_NOTE_HIDDEN_REPLAYS = 8,
+};
+
+struct nt_communicator {
+	uint64_t id;
+	const char *name;
+	int64_t opened_ns;
+	int64_t closed_ns; /* 0 while it lives */
+	int32_t rank;
+	int32_t ranks; /* 0 where the interface does not tell */
+	int32_t nodes;
+	uint16_t index; /* what other tables call it */
+	uint16_t notes;
+};
+
+/* From NT_CALLED on, an operation is known not to have finished. */
+enum nt_status {
+	NT_FINISHED,
+	NT_ISSUED,	 /* nothing tells whether it finished */
+	NT_CALLED,	 /* the call has not launched it */
+	NT_QUEUED,	 /* launched; its kernel has not started */
+	NT_RUNNING,	 /* its kernel has started */
+	NT_TRANSFERRING, /* only its network transfers are known to be open */
+};
+
+enum nt_timing {
+	NT_UNTIMED,
+	NT_GPU_TIMED,
+	NT_GPU_END_EARLY, /* the start is good, the end a lower bound */
+	NT_NETWORK_TIMED, /* from its first transfer to its last */
+};
+
+/* Which counter `seq` comes from. Operations match only within one. */
+enum nt_numbering {
+	NT_BY_NCCL,
+	NT_BY_PEER,
+	NT_BY_CALL,	/* seen only as an API call, or run by the copy engine */
+	NT_BY_EXCHANGE, /* an all-to-all folded from its messages */
+	NT_BY_REPLAY,	/* a graph replay that NCCL did not number */
+	NT_NUMBERING_COUNT,
+};
+
+enum nt_operation_flag {
+	NT_GROUPED = 1, /* issued in one group with the operation before it */
+	NT_REPLAYED = 2,
+	NT_PARTIAL = 4,	  /* some of its kernel events never came */
+	NT_ABANDONED = 8, /* its communicator was freed first: an abort */
+};
+
+struct nt_operation {
+	uint64_t id; /* the rank's order of issue */
+	uint64_t seq;
+	uint64_t count; /* elements; 0 for a folded all-to-all */
+	uint64_t sent;	/* bytes, only for a folded all-to-all */
+	uint64_t received;
+	int64_t issue_ns;
+	int64_t start_ns; /* these two mean nothing when untimed */
+	int64_t duration_ns;
+	int32_t peer; /* or root; -1 if not known */
+	uint16_t comm;
+	uint8_t func, type, algo, proto, channels;
+	uint8_t numbering, status, timing, flags;
+};
+
+/* An operation's network traffic with one peer in one direction. */
+struct nt_transfer {
+	int64_t operation; /* its id, or -1 when it ran in another process or was not kept */
+	uint64_t bytes;
+	int64_t start_ns;
+	int64_t duration_ns;
+	int64_t busy_ns;      /* its share of the time in which the link had a send on the wire */
+	int64_t wire_ns;      /* summed over its steps, which overlap */
+	int64_t peer_wait_ns; /* the network refused a send that was ready */
+	uint32_t steps;	      /* completed */
+	uint32_t open_steps;  /* started and not completed */
+	uint32_t ready_steps; /* of the open ones: the GPU has produced the data to send */
+	uint32_t
+		wired_steps; /* of the open ones: a send is on the wire, or a receive has arrived */
+	int32_t rank;	     /* whose transfer it is: under PXN not the recording rank's */
+	int32_t peer;
+	int16_t channel; /* -1 when folded over channels */
+	uint16_t comm;
+	uint8_t is_send;
+	uint8_t func, algo, proto, channels; /* the operation's, where it is known */
+};
+
+/* The messages of folded all-to-alls to or from one peer. A row never spans a multiple of
+ * NT_EXCHANGE_WINDOW in the exchanges' numbers, so both ends can be compared. */
+enum { NT_EXCHANGE_WINDOW = 256 };
+struct nt_messages {
+	uint64_t count;
+	uint64_t bytes;
+	uint64_t last_exchange;
+	int64_t end_ns;
+	int32_t peer;
+	uint16_t comm;
+	uint8_t is_send;
+	uint8_t status;
+};
+
+/* Sends on one channel of one link whose largest step is within the same power of two. */
+struct nt_channel {
+	uint64_t steps;
+	uint64_t bytes;
+	int64_t wire_ns;
+	int64_t fastest_ns; /* the quickest step of the size below */
+	uint64_t fastest_bytes;
+	int64_t end_ns;
+	int32_t rank;
+	int32_t peer;
+	uint16_t comm;
+	uint8_t channel;
+};
+
+enum nt_ending { NT_STILL_RUNNING, NT_FINALIZED, NT_EXITED };
+
+/* Counters run from the process's start. */
+struct nt_heartbeat {
+	int64_t time_ns;
+	int64_t wall_step_ns;  /* how far the wall clock has been stepped since then */
+	int64_t gpu_offset_ns; /* host time minus GPU time; 0 if unknown */
+	int64_t gpu_drift_ppb;
+	int64_t last_activity_ns;
+	uint64_t operations;	     /* handed to the disk, in this and earlier segments */
+	uint64_t dropped_operations; /* issued, and not in the trace */
+	uint64_t dropped_events;     /* anything else that was lost */
+	uint64_t orphan_events;	     /* came too late to join their operation */
+	uint32_t open_operations;    /* rows in the open_* frames just before this one */
+	uint32_t open_transfers;
+	uint32_t open_messages;
+	uint8_t ending;
+};
+
+enum nt_call { NT_EVENT_START, NT_EVENT_STATE, NT_EVENT_STOP };
+
+/* One callback, at level `full`. */
+struct nt_event {
+	int64_t time_ns;
+	uint64_t handle;
+	uint64_t parent;
+	uint64_t value;
+	uint16_t code; /* the type's bit number for a start; the state for a state */
+	uint8_t call;
+};
+
+#endif

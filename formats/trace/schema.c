@@ -1,0 +1,191 @@
+#include "formats/trace/schema.h"
+
+#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+#define VOCABULARY(name, ...)                                                                      \
+	static const char *const name##_names[] = { __VA_ARGS__ };                                 \
+	const struct nt_vocabulary name = { name##_names, COUNT(name##_names) }
+
+VOCABULARY(nt_statuses, "finished", "issued", "called", "queued", "running", "transferring");
+VOCABULARY(nt_timings, "none", "gpu", "gpu_end_early", "network");
+VOCABULARY(nt_endings, "running", "finalized", "exited");
+VOCABULARY(nt_numberings, "nccl", "peer", "call", "exchange", "replay");
+VOCABULARY(nt_calls, "start", "state", "stop");
+
+#define FIELD(field) (((ROW *)0)->field)
+#define IS_SIGNED(value)                                                                           \
+	_Generic(value, int16_t : true, int32_t : true, int64_t : true, default : false)
+#define NAMED(field, coding, vocabulary)                                                           \
+	{                                                                                          \
+#field, coding, sizeof(FIELD(field)), IS_SIGNED(FIELD(field)),                     \
+			offsetof(ROW, field), vocabulary                                           \
+	}
+#define COLUMN(field, coding) NAMED(field, coding, NULL)
+
+#define ROW struct nt_fact
+static const struct nt_column facts[] = {
+	COLUMN(key, NT_TEXT),
+	COLUMN(value, NT_TEXT),
+};
+#undef ROW
+
+#define ROW struct nt_communicator
+static const struct nt_column communicators[] = {
+	COLUMN(index, NT_DELTA),     COLUMN(id, NT_PLAIN),	  COLUMN(name, NT_TEXT),
+	COLUMN(rank, NT_PLAIN),	     COLUMN(ranks, NT_PLAIN),	  COLUMN(nodes, NT_PLAIN),
+	COLUMN(opened_ns, NT_DELTA), COLUMN(closed_ns, NT_PLAIN), COLUMN(notes, NT_PLAIN),
+};
+#undef ROW
+
+#define ROW struct nt_operation
+static const struct nt_column operations[] = {
+	[NT_OP_COMM] = COLUMN(comm, NT_KEY),
+	[NT_OP_FUNC] = NAMED(func, NT_KEY, &nt_funcs),
+	[NT_OP_TYPE] = NAMED(type, NT_KEY, &nt_types),
+	[NT_OP_COUNT] = COLUMN(count, NT_KEY),
+	[NT_OP_PEER] = COLUMN(peer, NT_KEY),
+	[NT_OP_ALGO] = NAMED(algo, NT_KEY, &nt_algos),
+	[NT_OP_PROTO] = NAMED(proto, NT_KEY, &nt_protos),
+	[NT_OP_CHANNELS] = COLUMN(channels, NT_KEY),
+	[NT_OP_NUMBERING] = NAMED(numbering, NT_KEY, &nt_numberings),
+	[NT_OP_STATUS] = NAMED(status, NT_KEY, &nt_statuses),
+	[NT_OP_TIMING] = NAMED(timing, NT_KEY, &nt_timings),
+	[NT_OP_FLAGS] = COLUMN(flags, NT_KEY),
+	[NT_OP_ID] = COLUMN(id, NT_DELTA),
+	[NT_OP_SEQ] = COLUMN(seq, NT_COUNTER),
+	[NT_OP_ISSUE] = COLUMN(issue_ns, NT_DELTA),
+	[NT_OP_DURATION] = COLUMN(duration_ns, NT_PLAIN),
+	[NT_OP_START] = COLUMN(start_ns, NT_AFTER),
+	[NT_OP_SENT] = COLUMN(sent, NT_PLAIN),
+	[NT_OP_RECEIVED] = COLUMN(received, NT_PLAIN),
+};
+#undef ROW
+
+#define ROW struct nt_transfer
+static const struct nt_column transfers[] = {
+	COLUMN(comm, NT_KEY),		COLUMN(rank, NT_KEY),
+	COLUMN(peer, NT_KEY),		COLUMN(is_send, NT_KEY),
+	COLUMN(channel, NT_KEY),	NAMED(func, NT_KEY, &nt_funcs),
+	NAMED(algo, NT_KEY, &nt_algos), NAMED(proto, NT_KEY, &nt_protos),
+	COLUMN(channels, NT_KEY),	COLUMN(steps, NT_KEY),
+	COLUMN(bytes, NT_PLAIN),	COLUMN(operation, NT_DELTA),
+	COLUMN(duration_ns, NT_PLAIN),	COLUMN(start_ns, NT_DELTA),
+	COLUMN(busy_ns, NT_PLAIN),	COLUMN(wire_ns, NT_PLAIN),
+	COLUMN(peer_wait_ns, NT_PLAIN), COLUMN(open_steps, NT_PLAIN),
+	COLUMN(ready_steps, NT_PLAIN),	COLUMN(wired_steps, NT_PLAIN),
+};
+#undef ROW
+
+#define ROW struct nt_messages
+static const struct nt_column messages[] = {
+	COLUMN(comm, NT_KEY),
+	COLUMN(is_send, NT_KEY),
+	NAMED(status, NT_KEY, &nt_statuses),
+	COLUMN(peer, NT_COUNTER),
+	COLUMN(count, NT_DELTA),
+	COLUMN(bytes, NT_PLAIN),
+	COLUMN(last_exchange, NT_DELTA),
+	COLUMN(end_ns, NT_DELTA),
+};
+#undef ROW
+
+#define ROW struct nt_channel
+static const struct nt_column channels[] = {
+	COLUMN(comm, NT_KEY),	      COLUMN(rank, NT_KEY),
+	COLUMN(peer, NT_PLAIN),	      COLUMN(channel, NT_PLAIN),
+	COLUMN(steps, NT_PLAIN),      COLUMN(bytes, NT_PLAIN),
+	COLUMN(wire_ns, NT_PLAIN),    COLUMN(fastest_bytes, NT_PLAIN),
+	COLUMN(fastest_ns, NT_PLAIN), COLUMN(end_ns, NT_PLAIN),
+};
+#undef ROW
+
+#define ROW struct nt_heartbeat
+static const struct nt_column heartbeats[] = {
+	COLUMN(time_ns, NT_PLAIN),	    NAMED(ending, NT_PLAIN, &nt_endings),
+	COLUMN(last_activity_ns, NT_PLAIN), COLUMN(wall_step_ns, NT_PLAIN),
+	COLUMN(gpu_offset_ns, NT_PLAIN),    COLUMN(gpu_drift_ppb, NT_PLAIN),
+	COLUMN(operations, NT_PLAIN),	    COLUMN(dropped_operations, NT_PLAIN),
+	COLUMN(dropped_events, NT_PLAIN),   COLUMN(orphan_events, NT_PLAIN),
+	COLUMN(open_operations, NT_PLAIN),  COLUMN(open_transfers, NT_PLAIN),
+	COLUMN(open_messages, NT_PLAIN),
+};
+#undef ROW
+
+#define ROW struct nt_event
+static const struct nt_column events[] = {
+	NAMED(call, NT_KEY, &nt_calls), COLUMN(code, NT_KEY),	    COLUMN(time_ns, NT_DELTA),
+	COLUMN(handle, NT_COUNTER),	COLUMN(parent, NT_COUNTER), COLUMN(value, NT_COUNTER),
+};
+#undef ROW
+
+#define TABLE(name, row, columns)                                                                  \
+	{                                                                                          \
+		name, sizeof(struct row), columns, COUNT(columns)                                  \
+	}
+static const struct nt_table tables[NT_TABLE_END] = {
+	[NT_FACTS] = TABLE("facts", nt_fact, facts),
+	[NT_COMMUNICATORS] = TABLE("communicators", nt_communicator, communicators),
+	[NT_OPERATIONS] = TABLE("operations", nt_operation, operations),
+	[NT_TRANSFERS] = TABLE("transfers", nt_transfer, transfers),
+	[NT_MESSAGES] = TABLE("messages", nt_messages, messages),
+	[NT_CHANNELS] = TABLE("channels", nt_channel, channels),
+	[NT_HEARTBEATS] = TABLE("heartbeats", nt_heartbeat, heartbeats),
+	[NT_OPEN_OPERATIONS] = TABLE("open_operations", nt_operation, operations),
+	[NT_OPEN_TRANSFERS] = TABLE("open_transfers", nt_transfer, transfers),
+	[NT_OPEN_MESSAGES] = TABLE("open_messages", nt_messages, messages),
+	[NT_EVENTS] = TABLE("events", nt_event, events),
+};
+
+const struct nt_table *nt_table(unsigned id)
+{
+	return id < NT_TABLE_END && tables[id].name ? &tables[id] : NULL;
+}
+
+int64_t nt_field_get(const struct nt_column *column, const void *row)
+{
+	uint64_t value;
+
+	nt_column_gather(column, row, 0, 1, &value);
+	return value;
+}
+
+#define GATHER(type)                                                                               \
+	for (size_t i = 0; i < count; i++)                                                         \
+	values[i] = *(const type *)(field + i * stride)
+
+void nt_column_gather(const struct nt_column *column, const void *rows, size_t stride, size_t count,
+		      uint64_t *values)
+{
+	const char *field = (const char *)rows + column->offset;
+
+	if (column->size == 1)
+		GATHER(uint8_t);
+	else if (column->size == 2 && column->is_signed)
+		GATHER(int16_t);
+	else if (column->size == 2)
+		GATHER(uint16_t);
+	else if (column->size == 4 && column->is_signed)
+		GATHER(int32_t);
+	else if (column->size == 4)
+		GATHER(uint32_t);
+	else
+		GATHER(uint64_t);
+}
+
+#define SCATTER(type)                                                                              \
+	for (size_t i = 0; i < count; i++)                                                         \
+	*(type *)(field + i * stride) = values[i]
+
+void nt_column_scatter(const struct nt_column *column, void *rows, size_t stride, size_t count,
+		       const uint64_t *values)
+{
+	char *field = (char *)rows + column->offset;
+
+	if (column->size == 1)
+		SCATTER(uint8_t);
+	else if (column->size == 2)
+		SCATTER(uint16_t);
+	else if (column->size == 4)
+		SCATTER(uint32_t);
+	else
+		SCATTER(uint64_t);
+}

@@ -1,0 +1,31 @@
+project('ncclrec', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DNCCLREC_VERSION="@0@"'.format(meson.project_version()),
+  '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wshadow', '-Wstrict-prototypes',
+  '-Wmissing-prototypes', '-Wformat=2', '-Wno-format-nonliteral', '-Wvla', '-Wwrite-strings',
+  language: 'c')
+
+root = include_directories('.')
+threads = dependency('threads')
+dl = cc.find_library('dl', required: false)
+libm = cc.find_library('m')
+
+subdir('formats/trace')
+subdir('recorder')
+subdir('samples')
+
+if get_option('analyzer')
+  glib = dependency('glib-2.0', version: '>= 2.68')
+  jansson = dependency('jansson')
+  subdir('formats/metrics')
+  subdir('formats/profile')
+  subdir('analyzer')
+  subdir('profiles')
+  subdir('tests')
+endif

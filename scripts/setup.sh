@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: moves to the project's root, installs packages, and builds.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libzstd-dev libglib2.0-dev
+	libjansson-dev libyaml-dev libcurl4-openssl-dev libsnappy-dev libprotobuf-c-dev
+	protobuf-c-compiler)
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# need PACKAGE...: installs the ones that are missing.
+need() {
+	local package missing=()
+	if ! command -v apt-get >/dev/null; then
+		echo "No apt-get here; going on as if these were installed: $*" >&2
+		return
+	fi
+	for package in "$@"; do
+		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+			missing+=("$package")
+	done
+	[ ${#missing[@]} -gt 0 ] || return 0
+	echo "Installing ${missing[*]}" >&2
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build FOLDER [MESON OPTION]...: builds there, and installs into FOLDER/prefix.
+build() {
+	local folder=$1 again=()
+	shift
+	[ ! -e "$folder/build.ninja" ] || again=(--reconfigure)
+	mkdir -p "$folder"
+	if ! {
+		meson setup "${again[@]}" "$folder" --prefix="$(realpath "$folder")/prefix" --libdir=lib "$@" &&
+			meson install -C "$folder"
+	} >"$folder/build.log" 2>&1; then
+		cat "$folder/build.log" >&2
+		return 1
+	fi
+}

@@ -1,0 +1,9 @@
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  units = run_command('sh', '-c', 'cd unit && ls test_*.c', check: true).stdout().split()
+  foreach source : units
+    name = source.split('.')[0]
+    test(name, executable(name, 'unit' / source, dependencies: [analyzer, cmocka]))
+  endforeach
+endif
+subdir('bench')
