@@ -1,0 +1,394 @@
+#include "samples/play/transcript.h"
+
+#include "samples/host/fail.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <search.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_CONTEXT = 1 << 20, MAX_HANDLE = 1 << 26, MAX_LINE = 4096 };
+
+static const char spaces[] = " \t\r\n";
+
+struct context {
+	struct communicator comm;
+	size_t init_line;
+	bool finalized;
+	struct context *replaced;
+};
+
+struct handle {
+	struct event event;
+	size_t start_line, latest_line;
+	struct handle *replaced;
+};
+
+static struct {
+	const char *name;
+	size_t line_number, lines_read;
+	char *rest;
+	struct context **contexts;
+	struct handle **handles;
+	size_t context_room, handle_room;
+	void *strings;
+} in;
+
+static _Noreturn void refuse(const char *what, const char *problem)
+{
+	fail("%s:%zu: %s %s", in.name, in.line_number, what, problem);
+}
+
+static bool has_more(void)
+{
+	in.rest += strspn(in.rest, spaces);
+	return *in.rest;
+}
+
+static char *word(const char *what)
+{
+	if (!has_more())
+		refuse(what, "is missing");
+
+	char *start = in.rest;
+
+	in.rest += strcspn(start, spaces);
+	if (*in.rest)
+		*in.rest++ = '\0';
+	return start;
+}
+
+/* Any 64 bits, signed or not. */
+static uint64_t bits(const char *what)
+{
+	char *text = word(what), *end;
+
+	errno = 0;
+	uint64_t value = strtoull(text, &end, strncmp(text, "0x", 2) ? 10 : 16);
+
+	if (errno || *end)
+		refuse(what, "is not a whole number");
+	return value;
+}
+
+static int64_t number(const char *what, int64_t least, int64_t most)
+{
+	int64_t value = bits(what);
+
+	if (value < least || value > most)
+		refuse(what, "is out of range");
+	return value;
+}
+
+static int integer(const char *what)
+{
+	return number(what, INT_MIN, INT_MAX);
+}
+
+static uint64_t optional(const char *what)
+{
+	return has_more() ? bits(what) : 0;
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+/* NCCL's strings are literals: equal ones have one address, and they last. */
+static const char *string(const char *what)
+{
+	const char *text = word(what);
+
+	if (!strcmp(text, "-"))
+		return NULL;
+
+	const char **known = tfind(text, &in.strings, compare_strings);
+
+	if (known)
+		return *known;
+
+	char *copy = memcpy(allocate(strlen(text) + 1, 1), text, strlen(text) + 1);
+
+	tsearch(copy, &in.strings, compare_strings);
+	return copy;
+}
+
+static struct context *known_context(size_t id)
+{
+	if (id >= in.context_room || !in.contexts[id])
+		refuse("the context", "has had no init");
+	return in.contexts[id];
+}
+
+static struct handle *known_handle(const char *what, size_t id)
+{
+	if (id >= in.handle_room || !in.handles[id])
+		refuse(what, "was never started");
+	return in.handles[id];
+}
+
+static struct event *ancestor(const char *what, size_t *cause)
+{
+	int64_t id = number(what, -1, MAX_HANDLE);
+
+	if (id <= 0)
+		return id ? &foreign_event : NULL;
+
+	struct handle *handle = known_handle(what, id);
+
+	*cause = handle->start_line;
+	return &handle->event;
+}
+
+static void read_init(struct line *line)
+{
+	size_t id = number("the context", 0, MAX_CONTEXT);
+	struct context *context = allocate(1, sizeof(*context));
+
+	in.contexts = make_room(in.contexts, &in.context_room, id, sizeof(*in.contexts));
+	context->replaced = in.contexts[id];
+	in.contexts[id] = context;
+	context->init_line = in.lines_read;
+	line->comm = &context->comm;
+	line->comm->id = bits("the communicator");
+	line->comm->name = string("the name");
+	line->comm->nodes = integer("the number of nodes");
+	line->comm->ranks = integer("the number of ranks");
+	line->comm->rank = integer("the rank");
+	line->comm->gpu = number("the GPU", 0, INT_MAX);
+}
+
+static void read_finalize(struct line *line)
+{
+	struct context *context = known_context(number("the context", 0, MAX_CONTEXT));
+
+	if (context->finalized)
+		refuse("the context", "is already finalized");
+	context->finalized = true;
+	line->comm = &context->comm;
+}
+
+static void read_fields(struct line *line, struct descriptor *d)
+{
+	switch (d->type) {
+	case GROUP_API:
+		d->group_api.captured = optional("the capture flag");
+		d->group_api.depth = optional("the depth");
+		break;
+	case COLL_API:
+		d->coll_api.func = string("the function");
+		d->coll_api.count = bits("the count");
+		d->coll_api.datatype = string("the datatype");
+		d->coll_api.root = integer("the root");
+		d->coll_api.captured = optional("the capture flag");
+		d->coll_api.stream = (void *)optional("the stream");
+		break;
+	case P2P_API:
+		d->p2p_api.func = string("the function");
+		d->p2p_api.count = bits("the count");
+		d->p2p_api.datatype = string("the datatype");
+		d->p2p_api.captured = optional("the capture flag");
+		d->p2p_api.stream = (void *)optional("the stream");
+		break;
+	case COLL:
+		d->coll.seq = bits("the sequence number");
+		d->coll.func = string("the function");
+		d->coll.count = bits("the count");
+		d->coll.datatype = string("the datatype");
+		d->coll.root = integer("the root");
+		d->coll.channels = number("the number of channels", 0, UINT8_MAX);
+		d->coll.algo = string("the algorithm");
+		d->coll.proto = string("the protocol");
+		line->group = ancestor("the group", &line->causes[2]);
+		break;
+	case P2P:
+		d->p2p.func = string("the function");
+		d->p2p.count = bits("the count");
+		d->p2p.datatype = string("the datatype");
+		d->p2p.peer = integer("the peer");
+		d->p2p.channels = number("the number of channels", 0, UINT8_MAX);
+		line->group = ancestor("the group", &line->causes[2]);
+		break;
+	case PROXY_OP:
+		d->proxy_op.channel = number("the channel", 0, UINT8_MAX);
+		d->proxy_op.peer = integer("the peer");
+		d->proxy_op.steps = integer("the number of steps");
+		d->proxy_op.chunk = integer("the chunk size");
+		d->proxy_op.is_send = integer("the direction");
+		d->proxy_op.pid = getpid();
+		if (!optional("the same-pid flag") && line->parent == &foreign_event)
+			d->proxy_op.pid++;
+		break;
+	case PROXY_STEP:
+		d->step = integer("the step");
+		break;
+	case KERNEL_CH:
+		d->kernel.channel = number("the channel", 0, UINT8_MAX);
+		d->kernel.gpu_ns = bits("the GPU time");
+		break;
+	case CE_COLL:
+		d->ce_coll.ce_seq = d->ce_coll.seq = bits("the sequence number");
+		d->ce_coll.func = string("the function");
+		d->ce_coll.count = bits("the count");
+		d->ce_coll.datatype = string("the datatype");
+		d->ce_coll.root = integer("the root");
+		d->ce_coll.sync_strategy = "MC";
+		break;
+	case CE_SYNC:
+		d->ce_sync.complete = optional("the completion flag");
+		d->ce_sync.ranks = line->comm->ranks;
+		break;
+	case CE_BATCH:
+		d->ce_batch.operations = optional("the number of copies");
+		d->ce_batch.bytes = optional("the size");
+		break;
+	case KERNEL_LAUNCH:
+		d->launch_stream = (void *)optional("the stream");
+		break;
+	case GROUP:
+	case PROXY_CTRL:
+	case NET_PLUGIN:
+		break;
+	default:
+		refuse("the event type", "is unknown");
+	}
+}
+
+static void read_start(struct line *line)
+{
+	int64_t context_id = number("the context", -1, MAX_CONTEXT);
+	size_t id = number("the handle", 1, MAX_HANDLE);
+	struct handle *handle = allocate(1, sizeof(*handle));
+
+	line->comm = &foreign_communicator;
+	if (context_id >= 0) {
+		line->comm = &known_context(context_id)->comm;
+		line->causes[0] = known_context(context_id)->init_line;
+	} else if (in.context_room && in.contexts[0]) {
+		line->causes[0] = in.contexts[0]->init_line;
+	}
+	line->parent = ancestor("the parent", &line->causes[1]);
+	line->descriptor.type = bits("the event type");
+	line->descriptor.rank = integer("the rank");
+	read_fields(line, &line->descriptor);
+
+	in.handles = make_room(in.handles, &in.handle_room, id, sizeof(*in.handles));
+	handle->replaced = in.handles[id];
+	in.handles[id] = handle;
+	handle->start_line = handle->latest_line = in.lines_read;
+	line->event = &handle->event;
+}
+
+static void read_handle(struct line *line)
+{
+	struct handle *handle = known_handle("the handle", number("the handle", 1, MAX_HANDLE));
+
+	line->event = &handle->event;
+	line->causes[0] = handle->latest_line;
+	handle->latest_line = in.lines_read;
+}
+
+static void read_state(struct line *line)
+{
+	read_handle(line);
+	line->state = integer("the state");
+	line->value = bits("the argument");
+}
+
+static void read_sleep(struct line *line)
+{
+	line->value = number("the time to sleep", 0, INT_MAX);
+}
+
+static void read_signal(struct line *line)
+{
+	line->value = number("the signal", 1, NSIG - 1);
+}
+
+static void read_verb(struct line *line)
+{
+	static const struct {
+		const char *name;
+		void (*read)(struct line *line);
+	} verbs[] = {
+		[INIT] = { "init", read_init },
+		[FINALIZE] = { "finalize", read_finalize },
+		[START] = { "start", read_start },
+		[STATE] = { "state", read_state },
+		[STOP] = { "stop", read_handle },
+		[SLEEP] = { "sleep", read_sleep },
+		[FORK] = { "fork" },
+		[EXIT] = { "exit" },
+		[KILL] = { "kill" },
+		[SIGNAL] = { "signal", read_signal },
+	};
+	const char *name = word("the verb");
+
+	while (strcmp(name, verbs[line->verb].name))
+		if (line->verb++ == SIGNAL)
+			refuse(name, "is not a verb");
+	if (verbs[line->verb].read)
+		verbs[line->verb].read(line);
+}
+
+static int cut_off_thread(char *text)
+{
+	char *mark = strrchr(text, '@');
+
+	if (!mark || mark == text || !strchr(spaces, mark[-1]))
+		return 0;
+	*mark = '\0';
+	in.rest = mark + 1;
+
+	int thread = number("the thread", 0, MAX_THREADS - 1);
+
+	if (has_more())
+		refuse("the thread", "must come last");
+	return thread;
+}
+
+void transcript_open(const char *path)
+{
+	bool named = path && strcmp(path, "-");
+
+	in.name = named ? path : "standard input";
+	if (named && !freopen(path, "re", stdin))
+		fail("%s: %m", path);
+}
+
+bool transcript_read(struct line *line)
+{
+	static char buffer[MAX_LINE];
+
+	while (fgets(buffer, sizeof(buffer), stdin)) {
+		char *text = buffer;
+
+		if (!in.line_number++ && !strncmp(text, "\xef\xbb\xbf", 3))
+			text += 3;
+		if (!strchr(text, '\n') && !feof(stdin))
+			refuse("the line", "is too long, or is not text");
+		in.rest = text;
+		if (!has_more() || *in.rest == '#')
+			continue;
+
+		in.lines_read++;
+		memset(line, 0, sizeof(*line));
+		line->thread = cut_off_thread(text);
+		in.rest = text;
+		line->time = number("the time", 0, INT64_MAX);
+		read_verb(line);
+		if (has_more())
+			refuse("the line", "has too many fields");
+		return true;
+	}
+	if (ferror(stdin))
+		fail("%s: %m", in.name);
+	if (!in.lines_read)
+		fail("%s: the transcript is empty", in.name);
+	return false;
+}
