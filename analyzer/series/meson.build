@@ -1,0 +1,1 @@
+analyzer_dependencies += metrics_format
