@@ -1,0 +1,2 @@
+analyzer_sources += files('catalog.c')
+analyzer_dependencies += profile_format
