@@ -18,13 +18,16 @@ libm = cc.find_library('m')
 
 subdir('formats/trace')
 subdir('recorder')
+subdir('recorder/bench')
 subdir('samples')
 
 if get_option('analyzer')
   glib = dependency('glib-2.0', version: '>= 2.68')
   jansson = dependency('jansson')
-  subdir('formats/metrics')
-  subdir('formats/profile')
+  foreach folder : ['benchmark', 'exports', 'imports', 'ldms', 'metrics', 'profile']
+    subdir('formats' / folder)
+  endforeach
+  subdir('recorder/sampler')
   subdir('analyzer')
   subdir('profiles')
   subdir('tests')

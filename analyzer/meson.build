@@ -3,7 +3,8 @@ analyzer_sources = files('cli/cli.c', 'text/json.c', 'text/table.c', 'text/units
 analyzer_dependencies = [glib, jansson, libm, threads, trace_format]
 commands = []
 
-foreach folder : ['run', 'info', 'stats', 'check', 'diagnose', 'series', 'replay']
+foreach folder : ['run', 'context', 'record', 'info', 'stats', 'check', 'diagnose', 'series',
+                  'replay', 'report', 'page', 'export', 'compare', 'benchmarks', 'import', 'doctor']
   subdir(folder)
 endforeach
 
