@@ -1,0 +1,80 @@
+#include "formats/benchmark/parser.h"
+
+static void (*const parsers[])(struct parser *) = { parse_nccl_tests, parse_osu, parse_hpl,
+						    parse_ior, parse_speedtest };
+
+static void curve_free(void *data)
+{
+	struct curve *curve = data;
+
+	g_array_unref(curve->points);
+	g_free(curve);
+}
+
+Benchmarks *benchmarks_new(void)
+{
+	Benchmarks *benchmarks = g_new(Benchmarks, 1);
+
+	benchmarks->curves = g_ptr_array_new_with_free_func(curve_free);
+	benchmarks->warnings = g_ptr_array_new_with_free_func(g_free);
+	benchmarks->texts = g_string_chunk_new(1024);
+	return benchmarks;
+}
+
+void benchmarks_free(Benchmarks *benchmarks)
+{
+	g_ptr_array_unref(benchmarks->curves);
+	g_ptr_array_unref(benchmarks->warnings);
+	g_string_chunk_free(benchmarks->texts);
+	g_free(benchmarks);
+}
+
+struct curve *benchmarks_add(Benchmarks *benchmarks, const struct curve *heading)
+{
+	struct curve *curve = g_memdup2(heading, sizeof(*heading));
+	const char **texts[] = { &curve->file, &curve->benchmark, &curve->test, &curve->setup };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		*texts[i] = *texts[i] && **texts[i]
+				    ? g_string_chunk_insert_const(benchmarks->texts, *texts[i])
+				    : NULL;
+	curve->points = g_array_new(FALSE, FALSE, sizeof(struct point));
+	g_ptr_array_add(benchmarks->curves, curve);
+	return curve;
+}
+
+bool benchmarks_parse(Benchmarks *benchmarks, const char *path, GError **error)
+{
+	g_autoptr(GStringChunk) texts = g_string_chunk_new(1 << 16);
+	g_autoptr(GPtrArray) streams = output_read(path, texts, error);
+	g_autoptr(GHashTable) patterns =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_regex_unref);
+	struct parser parser = { .benchmarks = benchmarks, .path = path, .patterns = patterns };
+	unsigned curves_before = benchmarks->curves->len;
+
+	if (!streams)
+		return false;
+	for (unsigned i = 0; i < streams->len; i++) {
+		const GArray *stream = streams->pdata[i];
+
+		parser.lines = &g_array_index(stream, struct line, 0);
+		parser.end = parser.lines + stream->len;
+		for (size_t kind = 0; kind < G_N_ELEMENTS(parsers); kind++)
+			parsers[kind](&parser);
+	}
+	g_strfreev(parser.groups);
+	g_autofree char *left_out =
+		g_strdup_printf("%u cut or garbled row%s, from line %u", parser.rows_left_out,
+				parser.rows_left_out == 1 ? "" : "s", parser.first_left_out);
+
+	if (benchmarks->curves->len == curves_before)
+		return output_fail(error, path,
+				   parser.rows_left_out
+					   ? left_out
+					   : "no results of nccl-tests, OSU, HPL, IOR or speedtest, "
+					     "under their heading and as UTF-8 text");
+	if (parser.rows_left_out)
+		g_ptr_array_add(benchmarks->warnings,
+				g_strdup_printf("%s: left out %s", path, left_out));
+	return true;
+}

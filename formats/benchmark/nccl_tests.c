@@ -1,0 +1,191 @@
+/* nccl-tests has changed its columns several times, so rows are read by their heading. */
+#include "formats/benchmark/parser.h"
+
+#include "formats/trace/names.h"
+
+#include <math.h>
+
+enum { TIME, ALGBW, BUSBW, WRONG, HALF_COLUMNS };
+
+/* One run of one program. */
+struct sweep {
+	const char *test;
+	unsigned devices, ranks;
+	bool devices_missing;
+	GHashTable *hosts;
+	unsigned first_curve;
+
+	bool has_root, cpu_time, counts_wrong;
+	unsigned halves, half_width; /* out-of-place, then in-place */
+
+	struct curve *curves[2];
+	const char *setup;
+	double last_size;
+};
+
+static void restart(struct parser *parser, struct sweep *sweep)
+{
+	g_hash_table_remove_all(sweep->hosts);
+	*sweep = (struct sweep){ .hosts = sweep->hosts,
+				 .first_curve = parser->benchmarks->curves->len };
+}
+
+/* "all_reduce" is AllReduce. A program for no single function, such as hypercube, keeps its name. */
+static const char *function_of(struct parser *parser, const char *program)
+{
+	g_auto(GStrv) parts = g_strsplit(program, "_", 0);
+	g_autofree char *name = g_strjoinv("", parts);
+
+	if (g_ascii_strcasecmp(name, "sendrecv") == 0)
+		return nt_name(&nt_funcs, NT_SEND);
+	for (unsigned func = 1; func < NT_FUNC_COUNT; func++)
+		if (g_ascii_strcasecmp(name, nt_name(&nt_funcs, func)) == 0)
+			return nt_name(&nt_funcs, func);
+	return keep_text(parser, program);
+}
+
+/* With NCCL_TESTS_SPLIT the results are those of the first group. */
+static void read_device(struct sweep *sweep, const char *rank, const char *group, const char *host)
+{
+	sweep->devices_missing |= count_in(rank) != sweep->devices++;
+	if (count_in(group))
+		return;
+	sweep->ranks++;
+	g_hash_table_add(sweep->hosts, g_strdup(host));
+}
+
+static void read_heading(struct sweep *sweep, const char *text)
+{
+	g_auto(GStrv) names = split_words(text, " \t");
+	unsigned first = 0;
+
+	sweep->has_root = g_strv_contains((const char **)names, "root");
+	sweep->cpu_time = g_strv_contains((const char **)names, "cputime");
+	sweep->counts_wrong = g_strv_contains((const char **)names, "#wrong");
+	sweep->halves = sweep->half_width = 0;
+	sweep->setup = NULL;
+	for (unsigned i = 0; names[i] && sweep->halves < 2; i++) {
+		if (!g_str_equal(names[i], "algbw"))
+			continue;
+		if (sweep->halves++)
+			sweep->half_width = i - first;
+		first = i;
+	}
+}
+
+static void begin_curves(struct parser *parser, struct sweep *sweep, const char *setup)
+{
+	static const char *const placements[] = { "out-of-place", "in-place" };
+	struct curve heading = { .benchmark = "nccl-tests", .test = sweep->test };
+
+	if (!sweep->devices_missing) {
+		heading.ranks = sweep->ranks;
+		heading.nodes = g_hash_table_size(sweep->hosts);
+	}
+	for (unsigned half = 0; half < sweep->halves; half++) {
+		g_autofree char *text = g_strdup_printf("%s, %s", setup, placements[half]);
+
+		heading.setup = text;
+		sweep->curves[half] = begin_curve(parser, heading);
+	}
+	sweep->setup = keep_text(parser, setup);
+}
+
+static void read_half(struct sweep *sweep, struct curve *curve, uint64_t size, char **columns)
+{
+	double algbw = number_in(columns[ALGBW]), busbw = number_in(columns[BUSBW]);
+	double wrong = number_in(columns[WRONG]);
+
+	add_point(curve, MEASURE_LATENCY, size, sweep->cpu_time ? NAN : number_in(columns[TIME]));
+	add_point(curve, MEASURE_ALGBW, size, algbw);
+	add_point(curve, MEASURE_BUSBW, size, busbw);
+	/* Older versions print the largest rounding error, and judge it in the footer. */
+	if (!isnan(wrong))
+		validate(curve, !sweep->counts_wrong || wrong == 0);
+	/* They do not name the function either, but only one has a bus factor above 1. */
+	if (!curve->test && busbw > algbw * 1.2 + 0.02)
+		curve->test = nt_name(&nt_funcs, NT_ALL_REDUCE);
+}
+
+static bool read_row(struct parser *parser, struct sweep *sweep, const char *text)
+{
+	g_auto(GStrv) words = split_words(text, " \t");
+	unsigned count = g_strv_length(words);
+
+	if (count < 3 + HALF_COLUMNS)
+		return false;
+	/* Some versions leave the redop blank. */
+	bool has_redop = g_ascii_isalpha(*words[3]);
+	unsigned first = 3 + has_redop + sweep->has_root;
+	double size = number_in(words[0]);
+
+	if (isnan(size) || count < first + sweep->half_width + HALF_COLUMNS)
+		return false;
+	for (unsigned half = 0; half < sweep->halves; half++)
+		for (unsigned column = TIME; column <= BUSBW; column++)
+			if (isnan(number_in(words[first + half * sweep->half_width + column])))
+				return false;
+	g_autoptr(GString) setup = g_string_new(words[2]);
+
+	if (has_redop && !g_str_equal(words[3], "none"))
+		g_string_append_printf(setup, " %s", words[3]);
+	if (sweep->has_root && *words[first - 1] != '-')
+		g_string_append_printf(setup, ", root %s", words[first - 1]);
+	if (g_strcmp0(setup->str, sweep->setup) != 0 || size < sweep->last_size)
+		begin_curves(parser, sweep, setup->str);
+	sweep->last_size = size;
+	for (unsigned half = 0; half < sweep->halves; half++)
+		read_half(sweep, sweep->curves[half], size,
+			  words + first + half * sweep->half_width);
+	return true;
+}
+
+static void fail_curves(struct parser *parser, struct sweep *sweep)
+{
+	const GPtrArray *curves = parser->benchmarks->curves;
+
+	for (; sweep->first_curve < curves->len; sweep->first_curve++)
+		validate(curves->pdata[sweep->first_curve], false);
+}
+
+static void read_comment(struct parser *parser, struct sweep *sweep, const char *text)
+{
+	if (matches(parser, "^Collective test starting: (?:\\S*/)?(\\S+?)(?:_perf\\S*)?$", text)) {
+		restart(parser, sweep);
+		sweep->test = function_of(parser, parser->groups[1]);
+	} else if (matches(parser, "^(?:nThread\\s|Using devices)", text)) {
+		if (sweep->halves || sweep->devices)
+			restart(parser, sweep);
+	} else if (matches(parser,
+			   "^Rank\\s+(\\d+)\\s+(?:Group\\s+(\\d+)\\s+)?Pid\\s+\\d+\\s+on\\s+(\\S+)",
+			   text)) {
+		read_device(sweep, parser->groups[1], parser->groups[2], parser->groups[3]);
+	} else if (matches(parser, "^size\\s+count\\s+type\\s.*time\\s+algbw\\s+busbw", text)) {
+		if (sweep->setup)
+			restart(parser, sweep);
+		read_heading(sweep, text);
+	} else if (matches(parser, "^Out of bounds values\\s*:\\s*[1-9]", text)) {
+		fail_curves(parser, sweep);
+	} else if (g_str_has_prefix(text, "Avg bus bandwidth")) {
+		restart(parser, sweep);
+	}
+}
+
+void parse_nccl_tests(struct parser *parser)
+{
+	g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct sweep sweep = { .hosts = hosts };
+
+	restart(parser, &sweep);
+	for (const struct line *line = parser->lines; line < parser->end; line++) {
+		if (*line->text == '#')
+			read_comment(parser, &sweep, line->text + strspn(line->text, "# \t"));
+		else if (!sweep.halves)
+			continue;
+		else if (matches(parser, "Test (?:NCCL |CUDA )?failure", line->text))
+			fail_curves(parser, &sweep);
+		else if (matches(parser, "^\\d+(?:\\s+\\d+(?:\\s+[a-z].*)?)?$", line->text) &&
+			 !read_row(parser, &sweep, line->text))
+			leave_out(parser, line);
+	}
+}
