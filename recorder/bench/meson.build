@@ -1,0 +1,19 @@
+wanted = get_option('nccl_bench')
+cuda_include = []
+cuda_folders = []
+foreach home : get_option('cuda_home')
+  cuda_include += ['-isystem', home / 'include']
+  cuda_folders += [home / 'lib64', home / 'lib']
+endforeach
+nccl = cc.find_library('nccl', dirs: cuda_folders, required: wanted)
+cudart = cc.find_library('cudart', dirs: cuda_folders, required: wanted)
+
+if (nccl.found() and cudart.found()
+    and cc.check_header('nccl.h', args: cuda_include, required: wanted))
+  # It runs with the NCCL that it was built against, unless LD_LIBRARY_PATH names another.
+  executable('ncclrec-bench',
+    'functions.c', 'job.c', 'launcher.c', 'main.c', 'options.c', 'pattern.c',
+    '../../formats/trace/names.c',
+    include_directories: root, c_args: cuda_include, dependencies: [nccl, cudart, libm],
+    install: true, install_rpath: ':'.join(cuda_folders))
+endif

@@ -1,0 +1,22 @@
+/* The command line of ncclrec-bench. */
+#ifndef BENCH_OPTIONS_H
+#define BENCH_OPTIONS_H
+
+#include <stddef.h>
+
+enum { EXIT_WRONG = 1, EXIT_TROUBLE = 2 };
+
+struct options {
+	size_t min_bytes, max_bytes;
+	unsigned factor, iterations, warmups, timeout_s;
+	unsigned gpus;	    /* of this process; 0 to let the launcher decide */
+	unsigned functions; /* a bit for each of `functions` */
+	const char *root;
+};
+
+struct options options_parse(int argc, char **argv);
+
+/* Prints one line, and exits with EXIT_TROUBLE without waiting for the other ranks. */
+_Noreturn void give_up(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif
