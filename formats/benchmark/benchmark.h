@@ -2,7 +2,7 @@
 #ifndef FORMATS_BENCHMARK_H
 #define FORMATS_BENCHMARK_H
 
-#include "formats/profile/measures.h"
+#include "formats/benchmark/measures.h"
 
 #include <glib.h>
 #include <stdint.h>

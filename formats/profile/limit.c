@@ -1,6 +1,6 @@
 #include "formats/profile/limit.h"
 
-#include "formats/profile/measures.h"
+#include "formats/benchmark/measures.h"
 #include "formats/profile/profile.h"
 #include "formats/trace/names.h"
 

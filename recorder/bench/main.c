@@ -1,6 +1,7 @@
 /* ncclrec-bench. It prints nccl-tests' table, so whatever reads that reads this. */
 #include "recorder/bench/pattern.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,10 @@
 wanted = get_option('nccl_bench')
 cuda_include = []
 cuda_folders = []
-foreach home : get_option('cuda_home')
+homes = run_command('sh', '-c',
+                    'printf %s "${NCCL_HOME:+$NCCL_HOME:}${CUDA_HOME:-/usr/local/cuda}"',
+                    check: true).stdout().split(':')
+foreach home : homes
   cuda_include += ['-isystem', home / 'include']
   cuda_folders += [home / 'lib64', home / 'lib']
 endforeach

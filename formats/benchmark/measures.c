@@ -1,4 +1,4 @@
-#include "formats/profile/measures.h"
+#include "formats/benchmark/measures.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* What a profile can bound, and where each such figure comes from. */
-#ifndef FORMATS_PROFILE_MEASURES_H
-#define FORMATS_PROFILE_MEASURES_H
+#ifndef FORMATS_BENCHMARK_MEASURES_H
+#define FORMATS_BENCHMARK_MEASURES_H
 
 #include <stdbool.h>
 
