@@ -68,11 +68,12 @@ bool benchmarks_parse(Benchmarks *benchmarks, const char *path, GError **error)
 				parser.rows_left_out == 1 ? "" : "s", parser.first_left_out);
 
 	if (benchmarks->curves->len == curves_before)
-		return output_fail(error, path,
-				   parser.rows_left_out
-					   ? left_out
-					   : "no results of nccl-tests, OSU, HPL, IOR or speedtest, "
-					     "under their heading and as UTF-8 text");
+		return output_fail(
+			error, path,
+			parser.rows_left_out
+				? left_out
+				: "no results of nccl-tests, OSU, HPL, IOR or speedtest, "
+				  "under their heading and as UTF-8 text");
 	if (parser.rows_left_out)
 		g_ptr_array_add(benchmarks->warnings,
 				g_strdup_printf("%s: left out %s", path, left_out));

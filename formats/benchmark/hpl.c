@@ -26,10 +26,11 @@ static struct curve *read_row(struct parser *parser, const char *text, bool refi
 		return NULL;
 	g_autofree char *setup = g_strdup_printf("%s, N %s, NB %s, %s x %s", words[VARIANT],
 						 words[N], words[NB], words[P], words[Q]);
-	struct curve *curve = begin_curve(parser, (struct curve){ .benchmark = "hpl",
-								  .test = refines ? "HPL-AI" : "HPL",
-								  .setup = setup,
-								  .ranks = ranks });
+	struct curve *curve =
+		begin_curve(parser, (struct curve){ .benchmark = "hpl",
+						    .test = refines ? "HPL-AI" : "HPL",
+						    .setup = setup,
+						    .ranks = ranks });
 
 	add_point(curve, MEASURE_GFLOPS, BENCHMARK_NO_SIZE, gflops);
 	add_point(curve, MEASURE_REFINED_GFLOPS, BENCHMARK_NO_SIZE, refined);

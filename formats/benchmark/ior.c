@@ -73,8 +73,10 @@ void parse_ior(struct parser *parser)
 			test.curve = NULL;
 		} else if (!test.columns) {
 			continue;
-		} else if (matches(parser, "^(?:Summary of all tests|Operation\\s+Max)|"
-					   "MPI Coordinated Test", line->text)) {
+		} else if (matches(parser,
+				   "^(?:Summary of all tests|Operation\\s+Max)|"
+				   "MPI Coordinated Test",
+				   line->text)) {
 			/* The summary repeats the results, in other columns. */
 			g_strfreev(test.columns);
 			test = (struct test){ .heading = blank };

@@ -30,7 +30,8 @@ static void restart(struct parser *parser, struct sweep *sweep)
 				 .first_curve = parser->benchmarks->curves->len };
 }
 
-/* "all_reduce" is AllReduce. A program for no single function, such as hypercube, keeps its name. */
+/* "all_reduce" is AllReduce. A program for no single function, such as hypercube, keeps its name.
+ */
 static const char *function_of(struct parser *parser, const char *program)
 {
 	g_auto(GStrv) parts = g_strsplit(program, "_", 0);

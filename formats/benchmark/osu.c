@@ -4,7 +4,8 @@
 
 struct table {
 	struct curve heading;
-	const struct measure *measure; /* of the first column after the size; NULL before a heading */
+	const struct measure
+		*measure; /* of the first column after the size; NULL before a heading */
 	bool sized, has_message_rate;
 	struct curve *curve;
 	unsigned columns;
@@ -97,7 +98,8 @@ void parse_osu(struct parser *parser)
 			continue;
 		else if (table.curve && strstr(line->text, "DATA VALIDATION ERROR"))
 			validate(table.curve, false);
-		else if (matches(parser, "^\\d[\\d\\s.,]*+(?:[PF][a-z]*[\\d\\s.]*)?$", line->text) &&
+		else if (matches(parser, "^\\d[\\d\\s.,]*+(?:[PF][a-z]*[\\d\\s.]*)?$",
+				 line->text) &&
 			 !read_row(parser, &table, line))
 			leave_out(parser, line);
 		else if (table.curve && !table.sized)

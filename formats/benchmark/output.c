@@ -137,12 +137,15 @@ GPtrArray *output_read(const char *path, GStringChunk *texts, GError **error)
 					   "|" RANK_OR_HOST ")");
 	g_autoptr(GRegex) log = compile("(?:" TIME_STAMP ")? ?(?:[A-Za-z][\\w.-]{0,255}|"
 					"(?<!\\S)[\\d.]+):\\d+:\\d+ \\[-?\\d+\\] NCCL ");
-	g_autoptr(GPtrArray) streams = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-	g_autoptr(GHashTable) by_label = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GPtrArray) streams =
+		g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+	g_autoptr(GHashTable) by_label =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) interrupted =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	const char *cause = split_file(
-		&(struct splitter){ noise, prefix, log, texts, streams, by_label, interrupted }, file);
+		&(struct splitter){ noise, prefix, log, texts, streams, by_label, interrupted },
+		file);
 
 	fclose(file);
 	if (!cause)

@@ -63,7 +63,8 @@ void parse_speedtest(struct parser *parser)
 	for (const struct line *line = parser->lines; line < parser->end; line++) {
 		if (*line->text == '{') {
 			read_json(parser, line);
-		} else if (matches(parser, "^(?:Ping|(?:Idle )?Latency|Hosted by .*):\\s+([\\d.]+) ms",
+		} else if (matches(parser,
+				   "^(?:Ping|(?:Idle )?Latency|Hosted by .*):\\s+([\\d.]+) ms",
 				   line->text)) {
 			latency_ms = number_in(parser->groups[1]);
 		} else if (matches(parser, "^(Download|Upload):\\s+([\\d.]+) (?:Mbps|Mbit/s)",

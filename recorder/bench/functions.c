@@ -42,7 +42,8 @@ static void all_to_all(const struct gpu *gpu, size_t count)
 
 static void send_receive(const struct gpu *gpu, size_t count)
 {
-	swap(gpu, 0, count, (gpu->rank + 1) % gpu->ranks, (gpu->rank + gpu->ranks - 1) % gpu->ranks);
+	swap(gpu, 0, count, (gpu->rank + 1) % gpu->ranks,
+	     (gpu->rank + gpu->ranks - 1) % gpu->ranks);
 }
 
 const struct function functions[FUNCTION_COUNT] = {

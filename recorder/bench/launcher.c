@@ -41,7 +41,8 @@ static void name_root(const struct place *place, bool torchrun, long local_proce
 {
 	const char *hosts = getenv("SLURM_STEP_NODELIST");
 	char host[256] = "", address[ADDRESS_SIZE];
-	long port = FIRST_PORT + (number_of("SLURM_JOB_ID") * 31 + number_of("SLURM_STEP_ID")) % PORTS;
+	long port =
+		FIRST_PORT + (number_of("SLURM_JOB_ID") * 31 + number_of("SLURM_STEP_ID")) % PORTS;
 
 	if (torchrun && getenv("MASTER_ADDR") && number_of("MASTER_PORT")) {
 		snprintf(host, sizeof(host), "%s", getenv("MASTER_ADDR"));

@@ -138,7 +138,8 @@ static size_t sweep(const struct job *job, const struct options *options,
 
 	if (prints)
 		print_heading(function, devices, job->ranks);
-	for (size_t size = options->min_bytes; size <= options->max_bytes; size *= options->factor) {
+	for (size_t size = options->min_bytes; size <= options->max_bytes;
+	     size *= options->factor) {
 		size_t count = size / sizeof(float) / parts;
 
 		/* NCCL is slower on parts that are not aligned to 16 bytes. */
@@ -151,10 +152,10 @@ static size_t sweep(const struct job *job, const struct options *options,
 
 		wrong += outcome.wrong;
 		if (prints)
-			printf("%12zu  %12zu  float  %5s  %9.2f  %8.3f  %8.3f  %6zu\n", bytes, count,
-			       function->origin == SUM_OF_ALL ? "sum" : "none", outcome.seconds * 1e6,
-			       algbw, algbw * nt_bus_factor(function->func, job->ranks),
-			       outcome.wrong);
+			printf("%12zu  %12zu  float  %5s  %9.2f  %8.3f  %8.3f  %6zu\n", bytes,
+			       count, function->origin == SUM_OF_ALL ? "sum" : "none",
+			       outcome.seconds * 1e6, algbw,
+			       algbw * nt_bus_factor(function->func, job->ranks), outcome.wrong);
 	}
 	if (prints)
 		printf("# Out of bounds values : %zu %s\n#\n", wrong, wrong ? "FAILED" : "OK");

@@ -12,15 +12,18 @@
 
 static const char usage[] =
 	"Usage: ncclrec-bench [OPTION]...\n\n"
-	"Times NCCL's collectives and send/receive over a range of sizes, and checks their results.\n"
-	"Alone it uses every GPU that it sees; under srun, mpirun or torchrun, one for each process.\n\n"
+	"Times NCCL's collectives and send/receive over a range of sizes, and checks their "
+	"results.\n"
+	"Alone it uses every GPU that it sees; under srun, mpirun or torchrun, one for each "
+	"process.\n\n"
 	"  -b, --min SIZE         the first size (8)\n"
 	"  -e, --max SIZE         the last, if the GPUs have room for it (8G)\n"
 	"  -f, --factor N         from one size to the next (4)\n"
 	"  -n, --iterations N     timed calls at each size (20)\n"
 	"  -w, --warmups N        calls before those (3)\n"
 	"  -g, --gpus N           GPUs of this process\n"
-	"      --functions LIST   some of all_reduce, all_gather, reduce_scatter, broadcast, reduce,\n"
+	"      --functions LIST   some of all_reduce, all_gather, reduce_scatter, broadcast, "
+	"reduce,\n"
 	"                         alltoall and sendrecv, with commas between them (all)\n"
 	"      --root HOST:PORT   where rank 0 listens; needed only under mpirun on several hosts\n"
 	"      --timeout SECONDS  gives up on a size, or on connecting, after this long (600)\n\n"
@@ -52,8 +55,8 @@ static double whole_number(const char *option, const char *text, double least, d
 	}
 	if (!isdigit((unsigned char)*text) || *unit || number < least || number > most ||
 	    number != floor(number))
-		give_up("--%s takes a whole number from %.0f to %.0f, not '%s'", option, least, most,
-			text);
+		give_up("--%s takes a whole number from %.0f to %.0f, not '%s'", option, least,
+			most, text);
 	return number;
 }
 

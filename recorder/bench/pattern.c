@@ -27,8 +27,8 @@ void pattern_fill(const struct gpu *gpu, size_t count)
 {
 	expect(gpu->rank, gpu->rank, 0, count);
 	for (size_t done = 0; done < count; done += CHUNK)
-		CUDA(cudaMemcpy(gpu->input + done, expected, MIN(CHUNK, count - done) * sizeof(float),
-				cudaMemcpyHostToDevice));
+		CUDA(cudaMemcpy(gpu->input + done, expected,
+				MIN(CHUNK, count - done) * sizeof(float), cudaMemcpyHostToDevice));
 }
 
 static size_t count_unexpected(const float *output, size_t count)
@@ -58,7 +58,8 @@ size_t pattern_count_wrong(const struct gpu *gpu, const struct function *functio
 				    ? (gpu->rank + gpu->ranks - 1) % gpu->ranks
 				    : part;
 
-		expect(first, function->origin == SUM_OF_ALL ? gpu->ranks - 1 : first, offset, count);
+		expect(first, function->origin == SUM_OF_ALL ? gpu->ranks - 1 : first, offset,
+		       count);
 		wrong += count_unexpected(gpu->output + part * count, count);
 	}
 	return wrong;

@@ -148,11 +148,12 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int 
 	*comm = malloc(sizeof(**comm));
 	**comm = (struct ncclComm){ id, rank, ranks };
 	if (path && !plugin)
-		plugin = dlsym(dlopen(strchr(path, '/') ? path : "libnccl-profiler-ncclrec.so",
-				      RTLD_NOW),
-			       "ncclProfiler_v5");
+		plugin = dlsym(
+			dlopen(strchr(path, '/') ? path : "libnccl-profiler-ncclrec.so", RTLD_NOW),
+			"ncclProfiler_v5");
 	if (plugin)
-		plugin->init_v5(&(*comm)->context, 0xbe9c, &mask, NULL, 1, ranks, rank, log_nothing);
+		plugin->init_v5(&(*comm)->context, 0xbe9c, &mask, NULL, 1, ranks, rank,
+				log_nothing);
 	return ncclSuccess;
 }
 
@@ -183,12 +184,13 @@ static void report_start(struct call *call)
 	if (!plugin)
 		return;
 	if (task.type == P2P)
-		task.p2p = (typeof(task.p2p)){ names[call->kind], NULL, type, call->count,
-					       call->peer, 1 };
+		task.p2p = (typeof(task.p2p)){ names[call->kind], NULL,	      type,
+					       call->count,	  call->peer, 1 };
 	else
-		task.coll = (typeof(task.coll)){ seq, names[call->kind], .count = call->count,
-						 .datatype = type, .channels = 1, .algo = "RING",
-						 .proto = "SIMPLE" };
+		task.coll = (typeof(task.coll)){
+			seq,	       names[call->kind], .count = call->count, .datatype = type,
+			.channels = 1, .algo = "RING",	  .proto = "SIMPLE"
+		};
 	plugin->start(call->comm->context, &handle, &task);
 	plugin->stop(handle);
 	if (mask & KERNEL_CH)
@@ -243,7 +245,8 @@ static void send_all(const struct call *call)
 	for (int to = 0; to < call->comm->ranks; to++)
 		if (call->kind < SEND || (call->kind == SEND && to == call->peer))
 			post(call, to,
-			     call->input + (call->kind == REDUCE_SCATTER ? to * bytes_of(call) : 0));
+			     call->input +
+				     (call->kind == REDUCE_SCATTER ? to * bytes_of(call) : 0));
 }
 
 static void receive_all(const struct call *call)

@@ -1,0 +1,12 @@
+description: Between two nodes of 8 A100 on RoCE
+
+limits:
+  - measure: busbw_gb_per_s
+    func: AllReduce
+    nodes: 2
+    ranks_per_node: 8
+    min_size: 4GiB
+    min: 185
+    source: >-
+      Oracle's pass mark for large sizes: github.com/oracle-quickstart/oci-hpc,
+      playbooks/roles/healthchecks/files/multi_node_active_healthcheck.py
