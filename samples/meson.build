@@ -9,3 +9,6 @@ nccl_host = declare_dependency(
 
 executable('ncclrec-play', 'play/main.c', 'play/perform.c', 'play/transcript.c',
   dependencies: nccl_host, export_dynamic: true)
+
+subdir('sim')
+executable('ncclrec-sim', simulator_sources, dependencies: [nccl_host, libm], export_dynamic: true)
