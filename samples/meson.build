@@ -12,3 +12,9 @@ executable('ncclrec-play', 'play/main.c', 'play/perform.c', 'play/transcript.c',
 
 subdir('sim')
 executable('ncclrec-sim', simulator_sources, dependencies: [nccl_host, libm], export_dynamic: true)
+
+# recorder/bench has looked for CUDA and NCCL.
+if (is_variable('nccl') and nccl.found() and cudart.found()
+    and cc.check_header('nccl.h', args: cuda_include))
+  executable('ncclrec-smoke-job', 'smoke/job.c', c_args: cuda_include, dependencies: [nccl, cudart])
+endif

@@ -12,7 +12,7 @@
 
 enum { MOST_IDS = 1 << 30 };
 
-static uintptr_t contexts, handles;
+static _Atomic uintptr_t contexts, handles;
 
 static __attribute__((format(printf, 1, 2))) int say(const char *format, ...)
 {
