@@ -68,6 +68,6 @@ int64_t parse_duration(const char *text)
 
 	for (size_t i = 0; unit != text && i < sizeof(units) / sizeof(*units); i++)
 		if (!strcmp(unit, units[i].name) && value >= 0 && value * units[i].ns < 1e18)
-			return value * units[i].ns + 0.5;
+			return value * units[i].ns;
 	return -1;
 }

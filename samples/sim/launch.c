@@ -3,6 +3,7 @@
 #include "samples/host/fail.h"
 #include "samples/sim/random.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -122,6 +123,8 @@ void launch_ranks(const struct job *job, struct spool *spool, struct process *pr
 {
 	int at_once = job->real_time ? job->ranks : job->processes;
 
+	/* Or every fork copies the page tables of what the solver has freed. */
+	malloc_trim(0);
 	for (int started = 0, ended = 0; ended < job->ranks;) {
 		if (started < job->ranks && started - ended < at_once) {
 			processes[started].pid =

@@ -95,6 +95,7 @@ int main(int argc, char **argv)
 	spool = spool_create(job->directory, job->ranks);
 	tally_init(&truth.tally, job);
 	truth.solution = solve(job, &truth.faults, keep, NULL);
+	spool_finish(spool);
 	truth.lost_ns = truth_file ? time_lost() : -1;
 
 	job->start_ns = launch_time(job, &truth.solution);

@@ -5,14 +5,13 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { PAGE = 8192 };
 
-/* A rank's bytes: full pages in the file, and the last one here. */
+/* A rank's bytes: pages in the file, and the one that is being filled. */
 struct lane {
-	uint8_t tail[PAGE];
+	uint8_t *tail;
 	size_t tail_size;
 	uint32_t *pages;
 	size_t page_count, page_room;
@@ -23,6 +22,7 @@ struct spool {
 	const char *directory;
 	int file;
 	uint32_t pages;
+	int ranks;
 	struct lane *lanes;
 
 	bool reading;
@@ -41,38 +41,50 @@ struct spool *spool_create(const char *directory, int ranks)
 	if (spool->file < 0 || unlink(path))
 		fail("%s: %m", directory);
 	spool->lanes = allocate(ranks, sizeof(*spool->lanes));
+	spool->ranks = ranks;
+	for (int rank = 0; rank < ranks; rank++)
+		spool->lanes[rank].tail = allocate(PAGE, 1);
 	return spool;
+}
+
+static void put_page(struct spool *spool, struct lane *lane)
+{
+	if (write(spool->file, lane->tail, PAGE) != PAGE)
+		fail("%s: no room for the simulator's working file", spool->directory);
+	lane->pages = make_room(lane->pages, &lane->page_room, lane->page_count, sizeof(uint32_t));
+	lane->pages[lane->page_count++] = spool->pages++;
 }
 
 static void put_byte(struct spool *spool, struct lane *lane, uint8_t byte)
 {
 	lane->tail[lane->tail_size++] = byte;
-	if (lane->tail_size < PAGE)
-		return;
-	if (write(spool->file, lane->tail, PAGE) != PAGE)
-		fail("%s: no room for the simulator's working file", spool->directory);
-	lane->pages = make_room(lane->pages, &lane->page_room, lane->page_count, sizeof(uint32_t));
-	lane->pages[lane->page_count++] = spool->pages++;
-	lane->tail_size = 0;
+	if (lane->tail_size == PAGE) {
+		put_page(spool, lane);
+		lane->tail_size = 0;
+	}
+}
+
+void spool_finish(struct spool *spool)
+{
+	for (struct lane *lane = spool->lanes; lane < spool->lanes + spool->ranks; lane++) {
+		put_page(spool, lane);
+		free(lane->tail);
+		lane->previous_call = 0;
+	}
+	spool->reading = true;
 }
 
 static bool has_byte(struct spool *spool, const struct lane *lane)
 {
 	if (spool->position < spool->size)
 		return true;
-	if (spool->next_page > lane->page_count)
+	if (spool->next_page == lane->page_count)
 		return false;
-	if (spool->next_page == lane->page_count) {
-		spool->size = lane->tail_size;
-		memcpy(spool->page, lane->tail, spool->size);
-	} else {
-		spool->size = PAGE;
-		if (pread(spool->file, spool->page, PAGE,
-			  (off_t)lane->pages[spool->next_page] * PAGE) != PAGE)
-			fail("%s: cannot read the simulator's working file", spool->directory);
-	}
-	spool->next_page++;
+	if (pread(spool->file, spool->page, PAGE, (off_t)lane->pages[spool->next_page++] * PAGE) !=
+	    PAGE)
+		fail("%s: cannot read the simulator's working file", spool->directory);
 	spool->position = 0;
+	spool->size = spool->next_page == lane->page_count ? lane->tail_size : PAGE;
 	return spool->size;
 }
 
@@ -161,9 +173,6 @@ bool spool_read(struct spool *spool, int rank, struct kernel *kernel)
 {
 	struct lane *lane = &spool->lanes[rank];
 
-	if (!spool->reading)
-		lane->previous_call = 0;
-	spool->reading = true;
 	if (!has_byte(spool, lane))
 		return false;
 	pass_kernel(spool, lane, kernel);

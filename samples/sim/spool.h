@@ -6,7 +6,8 @@
 
 struct spool *spool_create(const char *directory, int ranks);
 void spool_write(struct spool *spool, int rank, struct kernel *kernel);
-/* Once all writing is done, in a process of the rank's own. False at the end. */
+void spool_finish(struct spool *spool);
+/* Once it is finished, in a process of the rank's own. False at the end. */
 bool spool_read(struct spool *spool, int rank, struct kernel *kernel);
 
 #endif

@@ -36,7 +36,7 @@ class Channel:
     number: int
     noticed: int
     start: int
-    closed: bool = False
+    end: int = 0
 
 
 @dataclasses.dataclass
@@ -53,7 +53,7 @@ def read_tasks(transcript):
     for time, verb, *rest in (line.split(" @")[0].split() for line in transcript.splitlines()
                               if line[:1].isdigit() and " " in line):
         if verb == "state" and int(rest[1]) == KERNEL_STOP and rest[0] in channels:
-            channels[rest[0]].closed = True
+            channels[rest[0]].end = int(rest[2])
         if verb != "start":
             continue
         _, handle, parent, kind, rank, *fields = rest
@@ -89,11 +89,13 @@ def lacks_kernel_events(tasks):
 
 
 def last_looks_complete(tasks):
-    return any(task.channels and all(channel.closed for channel in task.channels)
+    return any(task.channels and all(channel.end for channel in task.channels)
                for task in tasks[-1:])
 
 
 def share_times(tasks):
-    starts = [(task.group, channel.number, channel.start)
-              for task in tasks for channel in task.channels]
-    return len(set(starts)) < len(starts)
+    """Whether two operations of one group seem to run on a channel at once."""
+    spans = sorted(((task.group, channel.number), channel.start, channel.end)
+                   for task in tasks for channel in task.channels)
+    return any(place == next_place and next_start < end
+               for (place, _, end), (next_place, next_start, _) in zip(spans, spans[1:]))

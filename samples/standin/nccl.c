@@ -32,6 +32,7 @@ void standin_log(int level, unsigned long flags, const char *file, int line, con
 	va_list arguments;
 
 	va_start(arguments, format);
+	/* NOLINTNEXTLINE(clang-analyzer-valist.*): wrong for a file that is compiled twice */
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
 	if (printing)
