@@ -126,7 +126,10 @@ static bool make_call(struct solver *s, struct runner *r, const struct action *c
 	struct kernel *kernel = &r->kernel;
 	int depth = s->job->run_ahead;
 
-	r->host = later(r->host, depth ? r->recent_ends[r->calls % (depth + 1)] : r->streams[0]);
+	r->host = later(r->host, r->recent_ends[r->calls % (depth + 1)]);
+	/* A stuck GPU's host must still make the call at fault. */
+	if (!depth && (happens(r->streams[0]) || !call->fault))
+		r->host = later(r->host, r->streams[0]);
 	if (!happens(r->host))
 		return false;
 	prepare_call(s, r, call);
