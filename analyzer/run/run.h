@@ -11,7 +11,17 @@ struct segment {
 	unsigned number;
 	uint64_t size;
 	int64_t floor_ns, ceiling_ns;
-	bool damage_reported;
+	unsigned damaged_frames, damage_reported; /* found so far */
+	uint64_t first_damage;
+};
+
+/* A trace that is not a rank's: a node's samples, or imported results. */
+struct context {
+	const char *kind; /* its fact "kind" */
+	GHashTable *facts;
+	GArray *segments; /* struct segment, oldest first */
+	int64_t start_ns, end_ns;
+	struct nt_heartbeat last;
 };
 
 /* A rank's place in one communicator. */
@@ -37,8 +47,9 @@ struct rank {
 	GArray *memberships; /* struct membership, by the index that the trace's rows use */
 	int64_t start_ns, end_ns;
 	struct nt_heartbeat last; /* all zero if it has none */
-	bool lacks_start;	  /* the size cap has removed its oldest segments */
-	unsigned damaged_frames;  /* found so far */
+	bool lacks_start; /* its oldest segments are gone, as under the size cap */
+	uint64_t removed_operations; /* with them */
+	unsigned missing_segments; /* between the others */
 
 	/* What was in flight when the trace ends. */
 	GArray *open_operations; /* struct nt_operation */
@@ -71,9 +82,10 @@ struct absentee {
 struct launch {
 	char *id;
 	const char *job, *step; /* or NULL */
-	GPtrArray *ranks;	/* struct rank, by number */
+	GPtrArray *ranks; /* struct rank, by number; none if its command never used NCCL */
 	GPtrArray *comms;	/* struct comm, oldest first */
-	GArray *absentees;	/* struct absentee */
+	GArray *absentees; /* struct absentee */
+	GPtrArray *contexts; /* those of the run that are of its job, or of none, and of its time */
 	unsigned hosts, gpus, clocks;
 	int64_t start_ns, end_ns;
 	struct run *run;
@@ -81,11 +93,12 @@ struct launch {
 
 typedef struct run {
 	GPtrArray *launches; /* struct launch, newest first */
+	GPtrArray *contexts; /* struct context; those of kind "node" can make a launch */
 	GPtrArray *warnings; /* lines for the user; reading adds more */
 } Run;
 
 /* Paths are directories, searched recursively, or trace files. */
-Run *run_open(char *const *paths, GError **error);
+Run *run_open(char *const *paths, unsigned jobs, GError **error);
 void run_free(Run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 
@@ -94,6 +107,15 @@ const char *rank_fact(const struct rank *rank, const char *key);
 
 /* NULL if the trace does not define that communicator. */
 const struct membership *rank_membership(const struct rank *rank, unsigned index);
+
+/* Found so far: only a sweep reads every frame. */
+unsigned rank_damaged_frames(const struct rank *rank);
+
+/* Nothing that it recorded is known to be missing. */
+bool rank_is_whole(const struct rank *rank);
+
+/* Adds a warning for each file with damage that has none yet. */
+void run_report_damage(Run *run);
 
 /* Operations and other events that the recorders had to drop. */
 uint64_t launch_dropped(const struct launch *launch);

@@ -50,6 +50,9 @@ struct meeting {
 	bool stuck;	   /* a member was still in it well after the others had ended */
 	bool mismatched;   /* members disagree on the count, type or root */
 	bool end_is_early; /* the ends are lower bounds */
+	bool complete; /* every member that left a trace has arrived */
+	bool aligned; /* its members' times are on one clock */
+	bool barrier;
 	uint8_t algo, proto;
 	uint64_t signature;
 	uint64_t size;	     /* as nccl-tests counts it; summed over the members of an all-to-all */
@@ -70,6 +73,7 @@ struct op_batch {
 	const int64_t *issue_ns;
 	const int64_t *start_ns, *end_ns; /* both issue_ns where keys.timing is NT_UNTIMED */
 	const uint64_t *sent, *received;  /* NULL unless it has a folded all-to-all */
+	int64_t jump_ns; /* how far a better alignment has moved this rank's earlier times */
 	/* For sweeps that match. NULL where the other members are out of reach. */
 	const struct meeting *const *meeting;
 };
@@ -91,15 +95,16 @@ struct visitor {
 	/* Once for each meeting, a stream's in order. Setting it makes the sweep match. */
 	void (*meeting)(void *data, const struct stream *stream, const struct meeting *meeting);
 	/* All but a few late rows that ended before `done_ns` have been handed over. Steps are
-	 * about a second apart, or further where nothing happened. False stops the sweep. */
+	 * about a second apart: closer where much happened, further where nothing happened. False stops the sweep. */
 	bool (*step)(void *data, int64_t done_ns, GError **error);
 };
 
 /* How each host's clock was aligned. */
 struct clock_report {
-	int64_t offset_ns; /* its clock minus the aligned one, at the end */
+	int64_t offset_ns; /* its clock minus the aligned one, at `at_ns` */
 	double drift_ppm;
 	double error_ns; /* typical; NaN if the collectives did not tie it to the others */
+	int64_t at_ns; /* the last evidence, on its own clock */
 };
 
 /* Damage adds to the run's warnings. `clocks` may be NULL, or has room for launch->clocks. */

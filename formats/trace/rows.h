@@ -146,6 +146,7 @@ struct nt_heartbeat {
 	uint64_t dropped_operations; /* issued, and not in the trace */
 	uint64_t dropped_events;     /* anything else that was lost */
 	uint64_t orphan_events;	     /* came too late to join their operation */
+	uint64_t unfinished_operations; /* left behind by an abort */
 	uint32_t open_operations;    /* rows in the open_* frames just before this one */
 	uint32_t open_transfers;
 	uint32_t open_messages;
@@ -162,6 +163,41 @@ struct nt_event {
 	uint64_t value;
 	uint16_t code; /* the type's bit number for a start; the state for a state */
 	uint8_t call;
+};
+
+/* What a column of samples measures. Each sample is its value / 10^decimals. */
+struct nt_series {
+	const char *host;
+	const char *source; /* "gpu", "meminfo", ... */
+	const char *device; /* a GPU's UUID, an interface, a CPU; or empty */
+	const char *metric;
+	uint32_t id;
+	uint8_t decimals;
+};
+
+struct nt_sample {
+	int64_t time_ns;
+	uint64_t value;
+	uint32_t series;
+};
+
+/* A machine's specification and the results of its checks. */
+struct nt_host_fact {
+	const char *section;
+	const char *key;
+	const char *value;
+};
+
+/* One point of a benchmark's curve. Numbers that its output does not state are -1. */
+struct nt_benchmark {
+	const char *tool;
+	const char *test;
+	const char *metric;
+	const char *unit;
+	int64_t size;
+	int64_t millionths; /* of the unit */
+	int32_t ranks;
+	int32_t nodes;
 };
 
 #endif

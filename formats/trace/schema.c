@@ -105,6 +105,7 @@ static const struct nt_column heartbeats[] = {
 	COLUMN(gpu_offset_ns, NT_PLAIN),    COLUMN(gpu_drift_ppb, NT_PLAIN),
 	COLUMN(operations, NT_PLAIN),	    COLUMN(dropped_operations, NT_PLAIN),
 	COLUMN(dropped_events, NT_PLAIN),   COLUMN(orphan_events, NT_PLAIN),
+	COLUMN(unfinished_operations, NT_PLAIN),
 	COLUMN(open_operations, NT_PLAIN),  COLUMN(open_transfers, NT_PLAIN),
 	COLUMN(open_messages, NT_PLAIN),
 };
@@ -114,6 +115,32 @@ static const struct nt_column heartbeats[] = {
 static const struct nt_column events[] = {
 	NAMED(call, NT_KEY, &nt_calls), COLUMN(code, NT_KEY),	    COLUMN(time_ns, NT_DELTA),
 	COLUMN(handle, NT_COUNTER),	COLUMN(parent, NT_COUNTER), COLUMN(value, NT_COUNTER),
+};
+#undef ROW
+
+#define ROW struct nt_series
+static const struct nt_column series[] = {
+	COLUMN(id, NT_DELTA), COLUMN(host, NT_TEXT), COLUMN(source, NT_TEXT), COLUMN(device, NT_TEXT),
+	COLUMN(metric, NT_TEXT), COLUMN(decimals, NT_PLAIN),
+};
+#undef ROW
+
+#define ROW struct nt_sample
+static const struct nt_column samples[] = {
+	COLUMN(series, NT_KEY), COLUMN(time_ns, NT_DELTA), COLUMN(value, NT_COUNTER),
+};
+#undef ROW
+
+#define ROW struct nt_host_fact
+static const struct nt_column host_facts[] = {
+	COLUMN(section, NT_TEXT), COLUMN(key, NT_TEXT), COLUMN(value, NT_TEXT),
+};
+#undef ROW
+
+#define ROW struct nt_benchmark
+static const struct nt_column benchmarks[] = {
+	COLUMN(tool, NT_TEXT), COLUMN(test, NT_TEXT), COLUMN(metric, NT_TEXT), COLUMN(unit, NT_TEXT),
+	COLUMN(size, NT_PLAIN), COLUMN(millionths, NT_PLAIN), COLUMN(ranks, NT_PLAIN), COLUMN(nodes, NT_PLAIN),
 };
 #undef ROW
 
@@ -133,6 +160,10 @@ static const struct nt_table tables[NT_TABLE_END] = {
 	[NT_OPEN_TRANSFERS] = TABLE("open_transfers", nt_transfer, transfers),
 	[NT_OPEN_MESSAGES] = TABLE("open_messages", nt_messages, messages),
 	[NT_EVENTS] = TABLE("events", nt_event, events),
+	[NT_SERIES] = TABLE("series", nt_series, series),
+	[NT_SAMPLES] = TABLE("samples", nt_sample, samples),
+	[NT_HOST_FACTS] = TABLE("host_facts", nt_host_fact, host_facts),
+	[NT_BENCHMARKS] = TABLE("benchmarks", nt_benchmark, benchmarks),
 };
 
 const struct nt_table *nt_table(unsigned id)

@@ -1,0 +1,122 @@
+/* Finds which of the ranks' communicators are the same one. The id alone does not tell: two shrinks
+ * of one parent share theirs, and a driver may use one in every launch. */
+#include "analyzer/run/assembly.h"
+
+/* A rank's claim to a place in a communicator. */
+struct claim {
+	const struct nt_communicator *row;
+	struct rank *rank;
+};
+
+static int by_id_and_time(const void *left, const void *right)
+{
+	const struct nt_communicator *a = ((const struct claim *)left)->row, *b = ((const struct claim *)right)->row;
+	int order = ORDER(a->id, b->id);
+
+	order = order ? order : ORDER(a->ranks, b->ranks);
+	return order ? order : ORDER(a->opened_ns, b->opened_ns);
+}
+
+static GArray *gather_claims(GPtrArray *ranks, GPtrArray *rows)
+{
+	GArray *claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
+
+	for (unsigned r = 0; r < ranks->len; r++) {
+		struct rank *rank = ranks->pdata[r];
+		GArray *own = rows->pdata[r];
+
+		g_array_set_size(rank->memberships, own->len);
+		for (unsigned i = 0; i < own->len; i++) {
+			struct claim claim = { &g_array_index(own, struct nt_communicator, i), rank };
+
+			if (claim.row->opened_ns)
+				g_array_append_val(claims, claim);
+		}
+	}
+	g_array_sort(claims, by_id_and_time);
+	return claims;
+}
+
+static bool same_kind(const struct claim *a, const struct claim *b)
+{
+	return a->row->id == b->row->id && a->row->ranks == b->row->ranks;
+}
+
+/* Before interface v4 the size is not told, so it is at least the highest rank seen. */
+static int size_of(const struct claim *first, const struct claim *end)
+{
+	int size = first->row->ranks;
+
+	for (const struct claim *claim = first; claim < end; claim++)
+		size = MAX(size, claim->row->rank + 1);
+	return size;
+}
+
+static struct comm *comm_new(const struct nt_communicator *row, int size)
+{
+	struct comm *comm = g_new0(struct comm, 1);
+
+	comm->id = row->id;
+	comm->size = size;
+	comm->members = g_new0(struct rank *, size);
+	comm->opened_ns = row->opened_ns;
+	return comm;
+}
+
+void comm_free(void *data)
+{
+	struct comm *comm = data;
+
+	g_free(comm->name);
+	g_free(comm->members);
+	g_free(comm->numbers);
+	g_free(comm);
+}
+
+static void admit(struct comm *comm, const struct claim *claim)
+{
+	const struct nt_communicator *row = claim->row;
+
+	comm->members[row->rank] = claim->rank;
+	comm->present++;
+	comm->notes |= row->notes;
+	if (!comm->name)
+		comm->name = g_strdup(row->name);
+	g_array_index(claim->rank->memberships, struct membership, row->index) =
+		(struct membership){ comm, row->rank, row->opened_ns, row->closed_ns, row->notes };
+}
+
+/* Among those from `oldest` on, the latest to begin whose place is free. */
+static struct comm *comm_with_room(GPtrArray *comms, unsigned oldest, const struct claim *claim)
+{
+	for (unsigned i = comms->len; i-- > oldest;) {
+		struct comm *comm = comms->pdata[i];
+
+		if (!comm->members[claim->row->rank])
+			return comm;
+	}
+	return NULL;
+}
+
+void comms_match(GPtrArray *ranks, GPtrArray *rows)
+{
+	g_autoptr(GArray) claims = gather_claims(ranks, rows);
+	const struct claim *first = (struct claim *)claims->data, *all_end = first + claims->len, *end;
+	g_autoptr(GPtrArray) comms = g_ptr_array_new();
+
+	for (; first < all_end; first = end) {
+		unsigned oldest = comms->len;
+		int size;
+
+		for (end = first; end < all_end && same_kind(first, end);)
+			end++;
+		size = size_of(first, end);
+		for (const struct claim *claim = first; claim < end; claim++) {
+			struct comm *comm = comm_with_room(comms, oldest, claim);
+
+			if (!comm)
+				g_ptr_array_add(comms, comm = comm_new(claim->row, size));
+			admit(comm, claim);
+		}
+	}
+}

@@ -1,0 +1,49 @@
+/* Walks a trace's frames in order, across its segments, and counts the damage in them. */
+#ifndef ANALYZER_READER_H
+#define ANALYZER_READER_H
+
+#include "analyzer/run/run.h"
+#include "formats/trace/decode.h"
+#include "formats/trace/scan.h"
+
+/* One thread's buffers, for any number of traces. */
+typedef struct reader {
+	struct nt_scanner scanner;
+	struct nt_decoder *decoder;
+	const struct segment *open;
+	GError *error; /* the first file that could not be read */
+} Reader;
+
+/* A place in a trace. It holds no file open. */
+struct cursor {
+	GArray *segments;
+	unsigned segment;
+	bool at_end;
+	struct nt_found found; /* the frame that it is at */
+
+	bool has_frame, skipped_start;
+	bool frame_is_damaged;
+	unsigned damaged_frames;
+};
+
+void reader_init(Reader *reader);
+void reader_clear(Reader *reader);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, reader_clear)
+
+/* Closes the file that it last used. */
+void reader_rest(Reader *reader);
+
+/* At a frame before which every row is older than `from_ns`. */
+void cursor_start(struct cursor *cursor, Reader *reader, GArray *segments, int64_t from_ns);
+void cursor_advance(struct cursor *cursor, Reader *reader);
+
+/* Loads the frame into reader->decoder. False if it is damaged, or of an unknown table. */
+bool cursor_load(struct cursor *cursor, Reader *reader);
+
+void segment_note_damage(struct segment *segment, unsigned frames, uint64_t offset);
+
+/* Hands over the rows of every sound frame whose table has its bit in `tables`, from old to new,
+ * until `visit` returns false. Call run_report_damage() afterwards. */
+bool segments_read(GArray *segments, unsigned tables, bool (*visit)(void *data, enum nt_table_id table, const void *rows, size_t count), void *data, GError **error);
+
+#endif

@@ -1,0 +1,31 @@
+/* The tables of a sweep that need no matching: aligns their rows and hands them to the visitors. */
+#ifndef ANALYZER_TRAFFIC_H
+#define ANALYZER_TRAFFIC_H
+
+#include "analyzer/run/batch.h"
+
+struct audience {
+	const struct visitor *visitors;
+	size_t count;
+	const struct sweep_range *range;
+};
+
+/* A rank's blocks that wait for its clock to be tied; NULL when there are none. */
+struct traffic;
+
+bool audience_wants(const struct audience *audience, unsigned table);
+
+/* Delivers the rows, which it may change, or keeps a copy if the clock has not settled. */
+void traffic_take(struct traffic **held, const struct audience *audience, const struct rank *rank,
+		  const struct clock_model *model, const struct nt_frame *frame, void *rows);
+
+/* Delivers the blocks that ended before `before_ns`. */
+void traffic_release(struct traffic **held, const struct audience *audience, const struct rank *rank,
+		     const struct clock_model *model, int64_t before_ns);
+void traffic_discard(struct traffic *held);
+
+/* The transfers and messages that were in flight at the end. */
+void traffic_deliver_open(const struct audience *audience, const struct rank *rank,
+			  const struct clock_model *model, struct meetings *meetings);
+
+#endif

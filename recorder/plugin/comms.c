@@ -1,0 +1,144 @@
+#include "recorder/plugin/comms.h"
+
+#include "recorder/plugin/shared.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+/* A context is our process's tag, a hash of the communicator's id, and its slot. */
+enum { TAG_SHIFT = 40, HASH_SHIFT = 12, HASH_MASK = (1 << 28) - 1 };
+
+enum { RESTING_SLOTS = 8, PEERS_OF_UNKNOWN_SIZE = 1 << 16 };
+
+static struct comm *slots[COMM_SLOTS];
+static unsigned slots_used;
+static uint64_t tag, closings;
+
+static struct comm *new_slot(void)
+{
+	struct comm *comm = slots_used < COMM_SLOTS ? aligned_alloc(64, sizeof(*comm)) : NULL;
+
+	if (!comm)
+		return NULL;
+	memset(comm, 0, sizeof(*comm));
+	comm->slot = slots_used;
+	RELEASE(slots[comm->slot], comm);
+	RELEASE(slots_used, slots_used + 1);
+	return comm;
+}
+
+bool comms_start(void)
+{
+	/* Containers on one host can share a pid. */
+	if (getrandom(&tag, sizeof(tag), GRND_NONBLOCK) != sizeof(tag))
+		tag = getpid();
+	tag = (tag | 1 << 23) << TAG_SHIFT;
+	return new_slot();
+}
+
+void comms_forget(void)
+{
+	memset(slots, 0, slots_used * sizeof(*slots));
+	slots_used = 0;
+}
+
+/* The one closed longest ago, once enough others rest that its late callbacks are over. */
+static struct comm *rested_slot(void)
+{
+	struct comm *oldest = NULL;
+	unsigned resting = 0;
+
+	for (unsigned slot = 1; slot < slots_used; slot++) {
+		uint64_t order = ACQUIRE(slots[slot]->closed_order);
+
+		resting += order != 0;
+		if (order && (!oldest || order < oldest->closed_order))
+			oldest = slots[slot];
+	}
+	return resting > RESTING_SLOTS ? oldest : NULL;
+}
+
+struct comm *comm_open(uint64_t id, int rank, int ranks, bool identified)
+{
+	int peer_count = ranks > 0 ? least(ranks, NT_MAX_RANKS) : PEERS_OF_UNKNOWN_SIZE;
+	struct peer *peers = calloc(peer_count, sizeof(*peers));
+	struct comm *comm = peers ? rested_slot() : NULL;
+
+	if (peers && !comm)
+		comm = new_slot();
+	if (!comm) {
+		free(peers);
+		return NULL;
+	}
+	/* Calls and tasks count on, so that a stale handle matches no new one. */
+	free(comm->peers);
+	comm->peers = peers;
+	comm->peer_count = peer_count;
+	comm->closed_order = 0;
+	comm->drifted = 0;
+	comm->exchanges = 0;
+	comm->batch = (struct batch){ 0 };
+	memset(comm->call_seq, 0, sizeof(comm->call_seq));
+	memset(comm->replay_seq, 0, sizeof(comm->replay_seq));
+	memset(comm->next_seq, 0, sizeof(comm->next_seq));
+	memset(comm->links, 0, sizeof(comm->links));
+	comm->identified = identified;
+	comm->id = id;
+	comm->rank = rank;
+	POKE(comm->ranks, ranks);
+	POKE(comm->notes, 0);
+	RELEASE(comm->context, tag | ((id ^ id >> 28) & HASH_MASK) << HASH_SHIFT | comm->slot);
+	return comm;
+}
+
+void comm_close(struct comm *comm)
+{
+	RELEASE(comm->context, 0);
+}
+
+void comm_recycle(struct comm *comm)
+{
+	RELEASE(comm->closed_order, ++closings);
+}
+
+struct comm *comm_in_slot(unsigned slot)
+{
+	return ACQUIRE(slots[slot]);
+}
+
+struct comm *comm_of_context(const void *context)
+{
+	struct comm *comm = comm_in_slot((uintptr_t)context % COMM_SLOTS);
+
+	return comm && context && ACQUIRE(comm->context) == (uintptr_t)context ? comm : NULL;
+}
+
+struct comm *comm_of_foreign_context(const void *context)
+{
+	unsigned hash = (uintptr_t)context >> HASH_SHIFT & HASH_MASK, used = ACQUIRE(slots_used);
+	unsigned matches = 0, lives = 0;
+	struct comm *match = NULL, *live = NULL;
+
+	for (unsigned slot = 1; slot < used; slot++) {
+		uint64_t own = ACQUIRE(slots[slot]->context);
+
+		if (!own || PEEK(slots[slot]->ranks) == 1)
+			continue;
+		live = slots[slot];
+		lives++;
+		if ((own >> HASH_SHIFT & HASH_MASK) == hash && matches++ == 0)
+			match = live;
+	}
+	/* Before v4 every context has the hash of id 0. */
+	if (match && (hash != 0 || matches == 1))
+		return match;
+	return lives == 1 ? live : comm_in_slot(UNKNOWN_SLOT);
+}
+
+void comm_note(struct comm *comm, enum nt_comm_note note)
+{
+	if (!(PEEK(comm->notes) & note))
+		__atomic_or_fetch(&comm->notes, note, __ATOMIC_RELAXED);
+}

@@ -1,0 +1,90 @@
+/* What the callbacks keep for each communicator. A slot's memory is reused but never freed,
+ * because NCCL's threads can still call with a communicator that was finalized. */
+#ifndef REC_COMMS_H
+#define REC_COMMS_H
+
+#include "recorder/plugin/handle.h"
+#include "recorder/plugin/messages.h"
+
+enum { COMM_SLOTS = 4096, KERNEL_SLOTS = 128, LINK_SLOTS = 128 };
+
+/* Slot 0 stands for a communicator that cannot be told: another process's, under PXN. */
+enum { UNKNOWN_SLOT = 0 };
+
+struct peer {
+	uint64_t seq[2];   /* by is_send */
+	uint32_t batch[2]; /* the latest that had such a message */
+};
+
+/* The messages that may turn out to be an all-to-all. */
+struct batch {
+	uint32_t key, serial, first_task;
+	uint32_t peers[2];
+	uint64_t bytes[2];
+};
+
+struct kernel_slot {
+	_Alignas(64) uint32_t task; /* 0 while it changes hands */
+	uint8_t ended_count;
+	bool reported;
+	struct kernel_progress progress;
+};
+
+/* The sends on the wire to one peer. Free for another when there are none. */
+struct link {
+	uint64_t key;
+	uint64_t since;
+	uint32_t sends;
+};
+
+struct comm {
+	unsigned slot;
+	uint64_t context; /* what NCCL was given; 0 once finalized */
+	uint64_t id;
+	int rank, ranks;
+	bool identified;
+	uint64_t closed_order;
+
+	/* The launching thread's. */
+	_Alignas(64) uint32_t calls, tasks, plans;
+	uint32_t launched_group, broadcast_group;
+	int broadcast_root;
+	unsigned drifted;
+	uint64_t exchanges;
+	uint64_t call_seq[NT_FUNC_COUNT], replay_seq[NT_FUNC_COUNT], next_seq[NT_FUNC_COUNT];
+	struct batch batch;
+	struct peer *peers;
+	int peer_count;
+
+	/* Any thread's; the writer reads them. */
+	_Alignas(64) uint64_t dropped_operations;
+	uint64_t dropped_events;
+	uint64_t dropped_tasks; /* of the operations, those whose call was sent */
+	unsigned notes;
+
+	/* The proxy thread's. */
+	struct kernel_slot kernels[KERNEL_SLOTS];
+	struct link links[LINK_SLOTS];
+};
+
+/* These four run one at a time. */
+bool comms_start(void);
+void comms_forget(void);
+struct comm *comm_open(uint64_t id, int rank, int ranks, bool identified);
+void comm_close(struct comm *comm);
+
+/* The writer has taken all that it needs from a closed communicator. */
+void comm_recycle(struct comm *comm);
+
+/* NULL if the slot was never used. */
+struct comm *comm_in_slot(unsigned slot);
+
+/* NULL unless it is the context of a live communicator of this process. */
+struct comm *comm_of_context(const void *context);
+
+/* Our own copy of the communicator that another process's context stands for. */
+struct comm *comm_of_foreign_context(const void *context);
+
+void comm_note(struct comm *comm, enum nt_comm_note note);
+
+#endif

@@ -1,0 +1,69 @@
+/* Handles are integers, never pointers: NCCL hands back stale ones, and under PXN other
+ * processes'. Each carries what its children need, so most callbacks look nothing up.
+ *
+ *   bits 0-3 kind, 4-15 communicator slot, 16-47 number, 48-63 by kind
+ */
+#ifndef REC_HANDLE_H
+#define REC_HANDLE_H
+
+#include <stdint.h>
+
+typedef uint64_t handle_t;
+
+enum handle_kind {
+	HANDLE_NONE,
+	HANDLE_OTHER,
+	HANDLE_GROUP,
+	HANDLE_PLAN,
+	HANDLE_CALL,
+	HANDLE_TASK,
+	HANDLE_KERNEL,
+	HANDLE_PROXY_OP,
+	HANDLE_SEND_STEP,
+	HANDLE_RECV_STEP,
+};
+
+static inline handle_t handle_make(enum handle_kind kind, unsigned slot, uint32_t number, unsigned extra)
+{
+	return kind | slot << 4 | (uint64_t)number << 16 | (uint64_t)extra << 48;
+}
+
+static inline enum handle_kind handle_kind(handle_t handle)
+{
+	return handle & 15;
+}
+
+static inline unsigned handle_slot(handle_t handle)
+{
+	return handle >> 4 & 0xfff;
+}
+
+static inline uint32_t handle_number(handle_t handle)
+{
+	return handle >> 16;
+}
+
+static inline unsigned handle_extra(handle_t handle)
+{
+	return handle >> 48;
+}
+
+/* A task's extra bits: the kernel events to expect, and how many low channels have drifted. */
+enum { TASK_LOST = 1 << 15, ALL_CHANNELS = 64 };
+
+static inline unsigned task_extra(unsigned expected, unsigned drifted)
+{
+	return expected | drifted << 7;
+}
+
+static inline unsigned task_expected(handle_t task)
+{
+	return handle_extra(task) & 127;
+}
+
+static inline unsigned task_drifted(handle_t task)
+{
+	return handle_extra(task) >> 7 & 127;
+}
+
+#endif

@@ -1,0 +1,110 @@
+#include "recorder/plugin/kernels.h"
+
+#include "recorder/plugin/clock.h"
+#include "recorder/plugin/queue.h"
+#include "recorder/plugin/shared.h"
+
+/* One proxy thread serves a communicator, so a slot has one writer. It stores times before the
+ * mask that vouches for them, and kernel_peek() loads in the opposite order. */
+
+static __attribute__((noinline)) void report(struct comm *comm, struct kernel_slot *slot)
+{
+	struct kernel_message *message = queue_reserve(sizeof(*message), WORK_UNDER_WAY);
+
+	if (!message) {
+		ADD(comm->dropped_events, 1);
+		return;
+	}
+	message->progress = slot->progress;
+	queue_send(&message->head, sizeof(*message), MESSAGE_KERNEL, comm->slot, slot->task);
+	slot->reported = true;
+}
+
+static inline struct kernel_slot *slot_of(struct comm *comm, uint32_t task)
+{
+	return &comm->kernels[task % KERNEL_SLOTS];
+}
+
+static __attribute__((noinline)) void take_over(struct comm *comm, struct kernel_slot *slot, uint32_t task)
+{
+	if (slot->task && !slot->reported)
+		report(comm, slot);
+	RELEASE(slot->task, 0);
+	RELEASE(slot->progress.started, 0);
+	RELEASE(slot->progress.ended, 0);
+	RELEASE(slot->progress.start_gpu_ns, UINT64_MAX);
+	RELEASE(slot->progress.end_gpu_ns, 0);
+	RELEASE(slot->progress.start_tick, 0);
+	RELEASE(slot->progress.end_tick, 0);
+	slot->ended_count = 0;
+	slot->reported = false;
+	RELEASE(slot->task, task);
+}
+
+static inline void mark_ended(struct comm *comm, struct kernel_slot *slot, uint64_t bit, unsigned expected, bool timed)
+{
+	uint64_t ended = slot->progress.ended | bit;
+
+	RELEASE(slot->progress.ended, ended);
+	if (++slot->ended_count < expected || slot->progress.started & ~ended)
+		return;
+	if (timed)
+		RELEASE(slot->progress.end_tick, clock_tick());
+	report(comm, slot);
+}
+
+handle_t kernel_start(handle_t task, unsigned channel, uint64_t gpu_ns)
+{
+	struct comm *comm = comm_in_slot(handle_slot(task));
+	uint64_t bit = UINT64_C(1) << channel % ALL_CHANNELS;
+	struct kernel_slot *slot;
+
+	if (UNLIKELY(handle_kind(task) != HANDLE_TASK || handle_extra(task) & TASK_LOST || !comm))
+		return 0;
+	slot = slot_of(comm, handle_number(task));
+	if (UNLIKELY(slot->task != handle_number(task)))
+		take_over(comm, slot, handle_number(task));
+	if (UNLIKELY(channel < task_drifted(task))) {
+		if (!(slot->progress.ended & bit))
+			mark_ended(comm, slot, bit, task_expected(task), false);
+		return 0;
+	}
+	RELEASE(slot->progress.start_gpu_ns, gpu_ns < slot->progress.start_gpu_ns ? gpu_ns : slot->progress.start_gpu_ns);
+	if (UNLIKELY(!slot->progress.started))
+		RELEASE(slot->progress.start_tick, clock_tick());
+	RELEASE(slot->progress.started, slot->progress.started | bit);
+	return handle_make(HANDLE_KERNEL, comm->slot, handle_number(task), task_extra(task_expected(task), channel % ALL_CHANNELS));
+}
+
+void kernel_end(handle_t kernel, uint64_t gpu_ns)
+{
+	struct comm *comm = comm_in_slot(handle_slot(kernel));
+	uint64_t bit = UINT64_C(1) << (handle_extra(kernel) >> 7) % ALL_CHANNELS;
+	struct kernel_slot *slot;
+
+	if (UNLIKELY(!comm))
+		return;
+	slot = slot_of(comm, handle_number(kernel));
+	if (UNLIKELY(slot->task != handle_number(kernel)))
+		take_over(comm, slot, handle_number(kernel));
+	/* A second end has a later kernel's time. */
+	if (UNLIKELY(slot->progress.ended & bit))
+		return;
+	RELEASE(slot->progress.end_gpu_ns, gpu_ns > slot->progress.end_gpu_ns ? gpu_ns : slot->progress.end_gpu_ns);
+	mark_ended(comm, slot, bit, task_expected(kernel), true);
+}
+
+bool kernel_peek(const struct comm *comm, uint32_t task, struct kernel_progress *progress)
+{
+	const struct kernel_slot *slot = &comm->kernels[task % KERNEL_SLOTS];
+
+	if (ACQUIRE(slot->task) != task)
+		return false;
+	progress->end_tick = ACQUIRE(slot->progress.end_tick);
+	progress->ended = ACQUIRE(slot->progress.ended);
+	progress->started = ACQUIRE(slot->progress.started);
+	progress->start_tick = ACQUIRE(slot->progress.start_tick);
+	progress->start_gpu_ns = ACQUIRE(slot->progress.start_gpu_ns);
+	progress->end_gpu_ns = ACQUIRE(slot->progress.end_gpu_ns);
+	return ACQUIRE(slot->task) == task;
+}

@@ -1,0 +1,103 @@
+#include "recorder/plugin/probe.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+
+static void *loaded(const char *name)
+{
+	return dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+/* For functions that fill in one int and return 0. */
+static int ask_number(const char *library_name, const char *function, int unknown)
+{
+	void *library = loaded(library_name);
+	int (*ask)(int *) = library ? dlsym(library, function) : NULL;
+	int number;
+
+	if (!ask || ask(&number) != 0)
+		number = unknown;
+	if (library)
+		dlclose(library);
+	return number;
+}
+
+static void ask_text(void *cuda, const char *function, int device, char *text, int size)
+{
+	int (*ask)(char *, int, int) = dlsym(cuda, function);
+
+	if (!ask || ask(text, size, device) != 0)
+		text[0] = '\0';
+	text[size - 1] = '\0';
+}
+
+static void ask_uuid(void *cuda, int device, char *text)
+{
+	int (*ask)(unsigned char *, int) = dlsym(cuda, "cuDeviceGetUuid_v2");
+	unsigned char uuid[16];
+
+	if (!ask)
+		ask = dlsym(cuda, "cuDeviceGetUuid");
+	if (!ask || ask(uuid, device) != 0)
+		return;
+	text += sprintf(text, "GPU");
+	for (int i = 0; i < 16; i++)
+		text += sprintf(text, i % 2 == 0 && i != 2 && i < 12 ? "-%02x" : "%02x", uuid[i]);
+}
+
+void probe_gpu(struct gpu *gpu)
+{
+	void *cuda;
+
+	*gpu = (struct gpu){ .device = ask_number("libcuda.so.1", "cuCtxGetDevice", -1) };
+	cuda = gpu->device >= 0 ? loaded("libcuda.so.1") : NULL;
+	if (!cuda)
+		return;
+	ask_uuid(cuda, gpu->device, gpu->uuid);
+	ask_text(cuda, "cuDeviceGetPCIBusId", gpu->device, gpu->bus_id, sizeof(gpu->bus_id));
+	ask_text(cuda, "cuDeviceGetName", gpu->device, gpu->name, sizeof(gpu->name));
+	dlclose(cuda);
+}
+
+static int nccl_version(nccl_logger *logger)
+{
+	Dl_info where;
+	int version = 0;
+
+	/* A framework may load its own copy under any name; the logger is inside the one in use. */
+	if (logger && dladdr(logger, &where))
+		version = ask_number(where.dli_fname, "ncclGetVersion", 0);
+	if (!version)
+		version = ask_number("libnccl.so.2", "ncclGetVersion", 0);
+	return version ? version : ask_number(NULL, "ncclGetVersion", 0);
+}
+
+enum { PATH_SIZE = 1024 };
+
+static int find_runtime(struct dl_phdr_info *library, size_t size, void *path)
+{
+	if (!strstr(library->dlpi_name, "libcudart"))
+		return 0;
+	snprintf(path, PATH_SIZE, "%s", library->dlpi_name);
+	return 1;
+}
+
+void probe_versions(struct versions *versions, nccl_logger *logger)
+{
+	FILE *module = fopen("/sys/module/nvidia/version", "re");
+	char runtime[PATH_SIZE];
+
+	*versions = (struct versions){
+		.nccl = nccl_version(logger),
+		.cuda_driver = ask_number("libcuda.so.1", "cuDriverGetVersion", 0),
+	};
+	if (dl_iterate_phdr(find_runtime, runtime))
+		versions->cuda_runtime = ask_number(runtime, "cudaRuntimeGetVersion", 0);
+	if (!module)
+		return;
+	if (fscanf(module, "%31s", versions->driver) != 1)
+		versions->driver[0] = '\0';
+	fclose(module);
+}

@@ -1,0 +1,28 @@
+/* The bounded queue from every NCCL thread to the writer. Sending takes no lock and, unless the
+ * user chose to block, never waits. */
+#ifndef REC_QUEUE_H
+#define REC_QUEUE_H
+
+#include "recorder/plugin/messages.h"
+
+#include <stddef.h>
+
+/* New operations are refused while there is still room for those under way to finish. */
+enum urgency { DETAIL, NEW_WORK, WORK_UNDER_WAY, ESSENTIAL };
+
+bool queue_create(bool block);
+
+/* NULL if it is too full. Otherwise zeroed memory, which must then be sent. */
+void *queue_reserve(size_t size, enum urgency urgency);
+void queue_send(struct message *message, size_t size, enum message_kind kind, unsigned slot, uint32_t number);
+
+enum drain_end { DRAINED, STOPPED, MESSAGE_NOT_YET_SENT };
+
+/* The writer's side. Handles the messages reserved before the call, while `handle` returns true. */
+enum drain_end queue_drain(bool (*handle)(const struct message *message), size_t *bytes);
+
+/* Sleeps until the time has passed (for ever if negative) or queue_wake() is called. */
+void queue_sleep(int64_t ns);
+void queue_wake(void);
+
+#endif

@@ -1,0 +1,41 @@
+/* Access to plain fields that one thread writes and another may read. */
+#ifndef REC_SHARED_H
+#define REC_SHARED_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PEEK(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+#define POKE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELAXED)
+#define BUMP(field, amount) POKE(field, PEEK(field) + (amount))
+#define ACQUIRE(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
+#define RELEASE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
+
+/* For fields with several writers. */
+#define ADD(field, amount) __atomic_add_fetch(&(field), amount, __ATOMIC_ACQ_REL)
+#define SWAP_IF(field, expected, value) \
+	__atomic_compare_exchange_n(&(field), expected, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+#define MILLISECOND INT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+
+static inline int64_t least(int64_t a, int64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline int64_t most(int64_t a, int64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* For counters that wrap. */
+static inline bool comes_before(uint32_t a, uint32_t b)
+{
+	return (int32_t)(a - b) < 0;
+}
+
+#endif

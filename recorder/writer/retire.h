@@ -1,0 +1,15 @@
+/* Turns pending operations into rows: for good when they are over, and at each flush as a list of
+ * what is still in flight. */
+#ifndef REC_RETIRE_H
+#define REC_RETIRE_H
+
+#include "recorder/writer/pending.h"
+
+/* After each drain. An operation settles in one call and retires in the next, because a proxy
+ * operation that has just closed may have its message still in the queue. */
+void retire_settled(int64_t now_ns, bool drained_whole);
+
+void retire_at_exit(int64_t now_ns);
+void retire_list_open(struct lane *lane);
+
+#endif

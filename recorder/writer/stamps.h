@@ -1,0 +1,16 @@
+/* Moves a block's GPU stamps to the host's clock, and rejects the ones that cannot be true. */
+#ifndef REC_STAMPS_H
+#define REC_STAMPS_H
+
+#include "recorder/writer/lane.h"
+
+/* Fills in the rows' times and rounds them to what the format keeps. Returns the latest. */
+int64_t stamps_to_host(struct lane *lane, struct staged_operation *operations, size_t count);
+
+/* Rounding is what lets noisy times compress. */
+static inline int64_t round_to(int64_t ns, int64_t unit)
+{
+	return (ns + unit / 2) & -unit;
+}
+
+#endif

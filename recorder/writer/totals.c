@@ -1,0 +1,179 @@
+#include "recorder/writer/totals.h"
+
+#include "recorder/plugin/clock.h"
+#include "recorder/plugin/proxy.h"
+#include "recorder/plugin/shared.h"
+#include "recorder/writer/stamps.h"
+
+#include <stdlib.h>
+
+enum { SPAN_UNIT_NS = 1024, WIRE_UNIT_NS = 64 };
+
+struct nt_transfer transfer_row(const struct member *member, const struct pending *pending,
+				const struct transfer_progress *progress)
+{
+	uint64_t end_tick = progress->end_tick ? progress->end_tick : progress->begin_tick;
+	uint64_t begin_tick = progress->begin_tick ? progress->begin_tick : end_tick;
+	uint32_t done = progress->done;
+	struct nt_transfer row = {
+		.operation = -1,
+		.bytes = progress->bytes,
+		.start_ns = clock_time_ns(begin_tick),
+		.duration_ns = most(0, clock_span_ns(end_tick - begin_tick)),
+		.busy_ns = clock_span_ns(progress->busy),
+		.wire_ns = clock_span_ns(progress->wire),
+		.peer_wait_ns = clock_span_ns(progress->peer_wait),
+		.steps = done,
+		.open_steps = most(progress->started, done) - done,
+		.ready_steps = most(most(progress->ready, progress->wired), done) - done,
+		.wired_steps = most(progress->wired, done) - done,
+		.rank = progress->rank,
+		.peer = progress->peer,
+		.channel = route_channel(progress->route),
+		.comm = member->index,
+		.is_send = route_is_send(progress->route),
+	};
+
+	if (!pending)
+		return row;
+	row.operation = (pending->leader ? pending->leader : pending)->row.id;
+	row.func = pending->leader ? NT_ALL_TO_ALL : pending->row.func;
+	row.algo = pending->row.algo;
+	row.proto = pending->row.proto;
+	row.channels = pending->row.channels;
+	return row;
+}
+
+bool transfer_fold(struct pending *pending, const struct nt_transfer *row)
+{
+	struct folded_transfer **link = &pending->transfers, *folded;
+	struct nt_transfer *sum;
+	int64_t end_ns;
+
+	/* Kept in a fixed order, which compresses better than the order of arrival. */
+	while (*link && 2 * (int64_t)(*link)->row.peer + (*link)->row.is_send < 2 * (int64_t)row->peer + row->is_send)
+		link = &(*link)->next;
+	if (!*link || (*link)->row.peer != row->peer || (*link)->row.is_send != row->is_send) {
+		folded = malloc(sizeof(*folded));
+		if (!folded)
+			return false;
+		*folded = (struct folded_transfer){ *link, *row };
+		folded->row.channel = -1;
+		*link = folded;
+		return true;
+	}
+	sum = &(*link)->row;
+	end_ns = most(sum->start_ns + sum->duration_ns, row->start_ns + row->duration_ns);
+	sum->start_ns = least(sum->start_ns, row->start_ns);
+	sum->duration_ns = end_ns - sum->start_ns;
+	sum->bytes += row->bytes;
+	sum->busy_ns += row->busy_ns;
+	sum->wire_ns += row->wire_ns;
+	sum->peer_wait_ns += row->peer_wait_ns;
+	sum->steps += row->steps;
+	sum->open_steps += row->open_steps;
+	sum->ready_steps += row->ready_steps;
+	sum->wired_steps += row->wired_steps;
+	return true;
+}
+
+void transfer_write(struct lane *lane, enum nt_table_id table, const struct nt_transfer *row)
+{
+	int64_t end_ns = round_to(row->start_ns + row->duration_ns, SPAN_UNIT_NS);
+	struct nt_transfer *written = lane_row(lane, table, end_ns);
+
+	if (!written)
+		return;
+	*written = *row;
+	written->start_ns = round_to(row->start_ns, SPAN_UNIT_NS);
+	written->duration_ns = end_ns - written->start_ns;
+	written->busy_ns = round_to(row->busy_ns, WIRE_UNIT_NS);
+	written->wire_ns = round_to(row->wire_ns, WIRE_UNIT_NS);
+	written->peer_wait_ns = round_to(row->peer_wait_ns, SPAN_UNIT_NS);
+}
+
+static int size_class(uint64_t bytes)
+{
+	return bytes ? 64 - __builtin_clzll(bytes) : 0;
+}
+
+static bool same_channel(const void *row, const void *key)
+{
+	const struct nt_channel *a = row, *b = key;
+
+	return a->comm == b->comm && a->rank == b->rank && a->peer == b->peer && a->channel == b->channel &&
+	       size_class(a->fastest_bytes) == size_class(b->fastest_bytes);
+}
+
+void total_channel(struct lane *lane, const struct nt_transfer *row, const struct transfer_progress *progress)
+{
+	int64_t end_ns = round_to(row->start_ns + row->duration_ns, SPAN_UNIT_NS);
+	struct nt_channel *sum, key = {
+		.fastest_ns = clock_span_ns(progress->fastest),
+		.fastest_bytes = progress->fastest_bytes,
+		.rank = row->rank,
+		.peer = row->peer,
+		.comm = row->comm,
+		.channel = row->channel,
+	};
+	uint64_t hash = ((((uint64_t)key.comm * 4099 + key.rank) * 4099 + key.peer) * 67 + key.channel) * 67 + size_class(key.fastest_bytes);
+
+	sum = lane_total(lane, NT_CHANNELS, end_ns, hash, &key, same_channel);
+	if (!sum)
+		return;
+	sum->steps += row->steps;
+	sum->bytes += row->bytes;
+	sum->wire_ns += row->wire_ns;
+	sum->end_ns = most(sum->end_ns, end_ns);
+	if (key.fastest_ns < sum->fastest_ns) {
+		sum->fastest_ns = key.fastest_ns;
+		sum->fastest_bytes = key.fastest_bytes;
+	}
+}
+
+static struct nt_messages message_row(const struct pending *message)
+{
+	return (struct nt_messages){
+		.last_exchange = message->leader->exchange_seq,
+		.peer = message->row.peer,
+		.comm = message->row.comm,
+		.is_send = message->row.func == NT_SEND,
+	};
+}
+
+static void add_message(struct nt_messages *sum, const struct pending *message, int64_t end_ns)
+{
+	sum->count++;
+	sum->bytes += message->row.count * nt_type_size(message->row.type);
+	sum->last_exchange = most(sum->last_exchange, message->leader->exchange_seq);
+	sum->end_ns = most(sum->end_ns, round_to(end_ns, SPAN_UNIT_NS));
+}
+
+static bool same_peer(const void *row, const void *key)
+{
+	const struct nt_messages *a = row, *b = key;
+
+	return a->comm == b->comm && a->peer == b->peer && a->is_send == b->is_send &&
+	       a->last_exchange / NT_EXCHANGE_WINDOW == b->last_exchange / NT_EXCHANGE_WINDOW;
+}
+
+void total_message(const struct pending *message, int64_t end_ns)
+{
+	struct nt_messages *sum, key = message_row(message);
+	uint64_t hash = ((key.last_exchange / NT_EXCHANGE_WINDOW * 4099 + key.comm) * 65537 + key.peer) * 2 + key.is_send;
+
+	sum = lane_total(message->member->lane, NT_MESSAGES, end_ns, hash, &key, same_peer);
+	if (sum)
+		add_message(sum, message, end_ns);
+}
+
+void list_message(const struct pending *message, enum nt_table_id table, enum nt_status status)
+{
+	struct nt_messages *row = lane_row(message->member->lane, table, message->row.issue_ns);
+
+	if (!row)
+		return;
+	*row = message_row(message);
+	row->status = status;
+	add_message(row, message, message->leader->row.issue_ns);
+}
