@@ -13,7 +13,7 @@ struct command {
 	const char *operands;
 	const char *summary;
 	const char *example;
-	/* argv[0] is the command's name. With `error` set, the exit status is EXIT_TROUBLE. */
+	/* argv[0] is its name. With `error` set, it exits with EXIT_TROUBLE whatever it returns. */
 	int (*run)(const struct command *command, int argc, char **argv, GError **error);
 };
 
@@ -21,6 +21,8 @@ struct command {
 	{                                                                                          \
 		"json", 0, 0, G_OPTION_ARG_NONE, flag, "Print the result as JSON"                  \
 	}
+
+#define CLI_ALL_OPTION(flag) { "all", 0, 0, G_OPTION_ARG_NONE, flag, "Print every row of long tables" }
 
 /* Parses the options in `entries` and in `group`, which it takes over; either may be NULL.
  * Returns the operands, which the caller frees. */

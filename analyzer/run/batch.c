@@ -226,11 +226,11 @@ struct batch *batch_of_rows(const struct rank *rank, const struct nt_operation *
 	return finish(batch, rows, meetings);
 }
 
-/* In whole numbers that the compiler can vectorise: microseconds times 2^-22 ns a microsecond. */
+/* `rate` is the drift times 2^32. */
 static void shift_column(int64_t *restrict times, size_t count, int64_t at_ns, int64_t offset_ns, int32_t rate)
 {
 	for (size_t i = 0; i < count; i++)
-		times[i] -= offset_ns + ((int64_t)(int32_t)((uint64_t)(times[i] - at_ns) >> 10) * rate >> 22);
+		times[i] -= offset_ns + ((int64_t)((uint64_t)((times[i] - at_ns) >> 10) * rate) >> 22);
 }
 
 void batch_align(struct batch *batch, const struct clock_model *model)

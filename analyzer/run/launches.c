@@ -215,6 +215,15 @@ uint64_t launch_dropped(const struct launch *launch)
 	return dropped;
 }
 
+uint64_t launch_removed(const struct launch *launch)
+{
+	uint64_t removed = 0;
+
+	for (unsigned r = 0; r < launch->ranks->len; r++)
+		removed += ((const struct rank *)launch->ranks->pdata[r])->removed_operations;
+	return removed;
+}
+
 bool launch_is_complete(const struct launch *launch)
 {
 	for (unsigned r = 0; r < launch->ranks->len; r++) {

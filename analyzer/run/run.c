@@ -291,3 +291,19 @@ bool rank_is_whole(const struct rank *rank)
 	return !rank->lacks_start && !rank->missing_segments && !rank->open_lost && !rank_damaged_frames(rank) &&
 	       !rank->last.dropped_operations && !rank->last.dropped_events;
 }
+
+int member_number(const struct rank *rank, unsigned index, int comm_rank)
+{
+	const struct membership *own = rank_membership(rank, index);
+
+	return own && comm_rank >= 0 && comm_rank < own->comm->size ? own->comm->numbers[comm_rank] : -1;
+}
+
+const char *rank_ending(const struct rank *rank)
+{
+	if (rank->last.ending == NT_STILL_RUNNING)
+		return "cut off";
+	if (rank->last.unfinished_operations)
+		return "aborted";
+	return rank->last.ending == NT_FINALIZED ? "finalized" : "exited";
+}

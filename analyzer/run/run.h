@@ -108,6 +108,12 @@ const char *rank_fact(const struct rank *rank, const char *key);
 /* NULL if the trace does not define that communicator. */
 const struct membership *rank_membership(const struct rank *rank, unsigned index);
 
+/* What users call the rank `comm_rank` of this rank's communicator `index`; -1 if not known. */
+int member_number(const struct rank *rank, unsigned index, int comm_rank);
+
+/* "finalized", "aborted", "exited", or "cut off": killed, frozen or still running. */
+const char *rank_ending(const struct rank *rank);
+
 /* Found so far: only a sweep reads every frame. */
 unsigned rank_damaged_frames(const struct rank *rank);
 
@@ -119,6 +125,9 @@ void run_report_damage(Run *run);
 
 /* Operations and other events that the recorders had to drop. */
 uint64_t launch_dropped(const struct launch *launch);
+
+/* Operations that went with segments that are gone. */
+uint64_t launch_removed(const struct launch *launch);
 
 /* Every rank is present, ended cleanly, and lost nothing. */
 bool launch_is_complete(const struct launch *launch);

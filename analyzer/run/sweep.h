@@ -107,6 +107,12 @@ struct clock_report {
 	int64_t at_ns; /* the last evidence, on its own clock */
 };
 
+/* For a time near the last evidence; further off, the drift may have been another. */
+static inline int64_t clock_report_align(const struct clock_report *clock, int64_t ns)
+{
+	return ns - clock->offset_ns - (int64_t)(clock->drift_ppm * 1e-6 * (ns - clock->at_ns));
+}
+
 /* Damage adds to the run's warnings. `clocks` may be NULL, or has room for launch->clocks. */
 bool sweep(struct launch *launch, const struct sweep_range *range, const struct visitor *visitors,
 	   size_t visitor_count, struct clock_report *clocks, GError **error);

@@ -28,6 +28,20 @@ json_t *json_comm(uint64_t id)
 	return json_string(text_comm(id).text);
 }
 
+json_t *json_rank(int number)
+{
+	return number < 0 ? json_null() : json_integer(number);
+}
+
+json_t *json_texts(GPtrArray *texts)
+{
+	json_t *array = json_array();
+
+	for (unsigned i = 0; i < texts->len; i++)
+		json_array_append_new(array, json_text(texts->pdata[i]));
+	return array;
+}
+
 static void print(json_t *value, size_t layout)
 {
 	/* ASCII only, so that no control character reaches a terminal. */

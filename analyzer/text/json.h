@@ -2,6 +2,7 @@
 #ifndef ANALYZER_JSON_H
 #define ANALYZER_JSON_H
 
+#include <glib.h>
 #include <jansson.h>
 #include <stdint.h>
 
@@ -15,6 +16,11 @@ json_t *json_text(const char *text);
 json_t *json_time(int64_t unix_ns);
 
 json_t *json_comm(uint64_t id);
+
+/* null for a negative number, which stands for "not known". */
+json_t *json_rank(int number);
+
+json_t *json_texts(GPtrArray *texts);
 
 /* Prints to standard output and releases the value. */
 void json_print(json_t *value);

@@ -129,3 +129,11 @@ void text_line(const char *format, ...)
 
 	puts(printable);
 }
+
+void text_notes(GPtrArray *sentences)
+{
+	if (sentences->len)
+		puts("\nNotes");
+	for (unsigned i = 0; i < sentences->len; i++)
+		text_line("  %s", (char *)sentences->pdata[i]);
+}

@@ -30,4 +30,7 @@ char *text_printable(const char *text);
 /* Prints one line, made printable. */
 void text_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* Prints sentences under the heading "Notes", if there are any. */
+void text_notes(GPtrArray *sentences);
+
 #endif

@@ -188,16 +188,14 @@ struct nt_host_fact {
 	const char *value;
 };
 
-/* One point of a benchmark's curve. Numbers that its output does not state are -1. */
+/* One measured value of a benchmark. */
 struct nt_benchmark {
-	const char *tool;
-	const char *test;
-	const char *metric;
-	const char *unit;
-	int64_t size;
-	int64_t millionths; /* of the unit */
-	int32_t ranks;
-	int32_t nodes;
+	const char *file, *benchmark, *test, *measure, *setup;
+	uint64_t size;	     /* UINT64_MAX if it has none */
+	int64_t value_micro; /* millionths */
+	uint32_t curve;	     /* numbers the file's tables */
+	int32_t ranks, nodes; /* 0 if not stated */
+	uint8_t validation;   /* 0 not checked, 1 passed, 2 failed */
 };
 
 #endif

@@ -139,8 +139,17 @@ static const struct nt_column host_facts[] = {
 
 #define ROW struct nt_benchmark
 static const struct nt_column benchmarks[] = {
-	COLUMN(tool, NT_TEXT), COLUMN(test, NT_TEXT), COLUMN(metric, NT_TEXT), COLUMN(unit, NT_TEXT),
-	COLUMN(size, NT_PLAIN), COLUMN(millionths, NT_PLAIN), COLUMN(ranks, NT_PLAIN), COLUMN(nodes, NT_PLAIN),
+	COLUMN(file, NT_TEXT),
+	COLUMN(benchmark, NT_TEXT),
+	COLUMN(test, NT_TEXT),
+	COLUMN(measure, NT_TEXT),
+	COLUMN(setup, NT_TEXT),
+	COLUMN(size, NT_PLAIN),
+	COLUMN(value_micro, NT_PLAIN),
+	COLUMN(curve, NT_PLAIN),
+	COLUMN(ranks, NT_PLAIN),
+	COLUMN(nodes, NT_PLAIN),
+	COLUMN(validation, NT_PLAIN),
 };
 #undef ROW
 

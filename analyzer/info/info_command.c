@@ -1,0 +1,89 @@
+#include "analyzer/cli/selection.h"
+#include "analyzer/info/info_views.h"
+#include "analyzer/run/reader.h"
+#include "analyzer/text/json.h"
+#include "analyzer/text/units.h"
+
+static bool read_every_frame(const Selection *selection, GError **error)
+{
+	GPtrArray *contexts = selection->run->contexts;
+
+	for (unsigned l = 0; l < selection->launches->len; l++) {
+		const struct launch *launch = selection->launches->pdata[l];
+
+		for (unsigned r = 0; r < launch->ranks->len; r++)
+			if (!segments_read(((struct rank *)launch->ranks->pdata[r])->segments, ~0u, NULL, NULL, error))
+				return false;
+	}
+	for (unsigned c = 0; c < contexts->len; c++)
+		if (!segments_read(((struct context *)contexts->pdata[c])->segments, ~0u, NULL, NULL, error))
+			return false;
+	return true;
+}
+
+static bool is_in_range(const Selection *selection, const struct launch *launch)
+{
+	struct sweep_range range = selection_range(selection, launch);
+
+	return range.from_ns <= launch->end_ns && range.to_ns >= launch->start_ns;
+}
+
+static void print_json(const Selection *selection, bool verified)
+{
+	json_t *launches = json_array(), *others = json_array();
+
+	for (unsigned l = 0; l < selection->launches->len; l++)
+		if (is_in_range(selection, selection->launches->pdata[l]))
+			json_array_append_new(launches, info_json(selection->launches->pdata[l]));
+	for (unsigned c = 0; c < selection->run->contexts->len; c++) {
+		const struct context *context = selection->run->contexts->pdata[c];
+
+		json_array_append_new(others, json_pack("{so so}", "kind", json_text(context->kind), "path", json_text(g_array_index(context->segments, struct segment, 0).path)));
+	}
+	json_print(json_pack("{so so sb so}", "launches", launches, "other_traces", others, "verified", verified, "warnings", json_texts(selection->run->warnings)));
+}
+
+static void print_text(const Selection *selection, bool all_rows, bool verified)
+{
+	unsigned others = selection->run->contexts->len, shown = 0;
+
+	for (unsigned l = 0; l < selection->launches->len; l++) {
+		if (!is_in_range(selection, selection->launches->pdata[l]))
+			continue;
+		if (shown++)
+			putchar('\n');
+		info_print(selection->launches->pdata[l], all_rows);
+	}
+	if (!shown)
+		puts("No launch.");
+	if (others)
+		printf("\nAlso %u trace%s of node samples or imported results.\n", others, text_plural(others));
+	if (verified)
+		puts(selection->run->warnings->len ? "\nEvery frame was read; see the warnings." : "\nEvery frame was read, and none is damaged.");
+}
+
+static int run(const struct command *command, int argc, char **argv, GError **error)
+{
+	gboolean json = FALSE, all_rows = FALSE, verify = FALSE;
+	const GOptionEntry options[] = {
+		CLI_JSON_OPTION(&json),
+		CLI_ALL_OPTION(&all_rows),
+		{ "verify", 0, 0, G_OPTION_ARG_NONE, &verify, "Read every frame for damage" },
+		{ NULL },
+	};
+	g_auto(Selection) selection = { 0 };
+	g_auto(GStrv) paths = cli_parse(command, options, selection_options(&selection), argv, error);
+
+	if (!paths || !selection_open(&selection, paths, ALL_LAUNCHES, error) || (verify && !read_every_frame(&selection, error)))
+		return EXIT_TROUBLE;
+	run_report_damage(selection.run);
+	if (json)
+		print_json(&selection, verify);
+	else
+		print_text(&selection, all_rows, verify);
+	return EXIT_FINE;
+}
+
+const struct command info_command = {
+	"info", "RUN...", "launches, ranks, communicators, endings and losses", "ncclana info --verify ncclrec-4711", run,
+};

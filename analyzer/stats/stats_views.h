@@ -1,0 +1,13 @@
+#ifndef ANALYZER_STATS_VIEWS_H
+#define ANALYZER_STATS_VIEWS_H
+
+#include "analyzer/stats/stats.h"
+
+#include <jansson.h>
+
+json_t *stats_json(const Stats *stats);
+
+/* Unless `all_rows`, a long table shows only its worst rows. */
+void stats_print(const Stats *stats, bool all_rows);
+
+#endif

@@ -1,0 +1,63 @@
+#include "analyzer/stats/union.h"
+
+#include <string.h>
+
+enum { FIRST_CAPACITY = 16, USUAL_CAPACITY = 1024, GREATEST_CAPACITY = 1 << 16 };
+
+static void make_room(struct time_union *covered)
+{
+	unsigned forgotten = covered->count / 2;
+
+	if (covered->capacity < USUAL_CAPACITY || (covered->too_short && covered->capacity < GREATEST_CAPACITY)) {
+		covered->capacity = MAX(4 * covered->capacity, FIRST_CAPACITY);
+		covered->spans = g_renew(struct span, covered->spans, covered->capacity);
+		covered->too_short = FALSE;
+		return;
+	}
+	covered->forgotten_until_ns = covered->spans[forgotten - 1].end_ns;
+	covered->count -= forgotten;
+	memmove(covered->spans, covered->spans + forgotten, covered->count * sizeof(*covered->spans));
+}
+
+void union_insert(struct time_union *covered, int64_t start_ns, int64_t end_ns)
+{
+	unsigned first, end;
+	struct span *spans;
+
+	if (covered->count == covered->capacity)
+		make_room(covered);
+	if (covered->forgotten_until_ns && start_ns < covered->forgotten_until_ns) {
+		covered->too_short = TRUE;
+		start_ns = covered->forgotten_until_ns;
+	}
+	if (end_ns <= start_ns)
+		return;
+	spans = covered->spans;
+	for (end = covered->count; end && spans[end - 1].start_ns > end_ns;)
+		end--;
+	for (first = end; first && spans[first - 1].end_ns >= start_ns; first--) {
+		covered->total_ns -= spans[first - 1].end_ns - spans[first - 1].start_ns;
+		start_ns = MIN(start_ns, spans[first - 1].start_ns);
+		end_ns = MAX(end_ns, spans[first - 1].end_ns);
+	}
+	memmove(spans + first + 1, spans + end, (covered->count - end) * sizeof(*spans));
+	covered->count = covered->count - (end - first) + 1;
+	spans[first] = (struct span){ start_ns, end_ns };
+	covered->total_ns += end_ns - start_ns;
+}
+
+void union_shift(struct time_union *covered, int64_t ns)
+{
+	for (struct span *span = covered->spans; ns && span && span < covered->spans + covered->count; span++) {
+		span->start_ns += ns;
+		span->end_ns += ns;
+	}
+	if (covered->forgotten_until_ns)
+		covered->forgotten_until_ns += ns;
+}
+
+void union_clear(struct time_union *covered)
+{
+	g_free(covered->spans);
+	*covered = (struct time_union){ 0 };
+}
