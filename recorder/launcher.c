@@ -75,7 +75,8 @@ void launcher_host(char *host, size_t size)
 
 void file_name_part(const char *text, char *part, size_t size)
 {
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
 
 	snprintf(part, size, "%s", text);
 	for (char *at = part; *at; at++)

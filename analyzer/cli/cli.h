@@ -22,7 +22,10 @@ struct command {
 		"json", 0, 0, G_OPTION_ARG_NONE, flag, "Print the result as JSON"                  \
 	}
 
-#define CLI_ALL_OPTION(flag) { "all", 0, 0, G_OPTION_ARG_NONE, flag, "Print every row of long tables" }
+#define CLI_ALL_OPTION(flag)                                                                       \
+	{                                                                                          \
+		"all", 0, 0, G_OPTION_ARG_NONE, flag, "Print every row of long tables"             \
+	}
 
 /* Parses the options in `entries` and in `group`, which it takes over; either may be NULL.
  * Returns the operands, which the caller frees. */

@@ -11,10 +11,15 @@ enum { MOST_JOBS = 1024, DEFAULT_MOST_JOBS = 32, MOST_WARNINGS = 12 };
 GOptionGroup *selection_options(Selection *selection)
 {
 	const GOptionEntry entries[] = {
-		{ "launch", 0, 0, G_OPTION_ARG_STRING, &selection->launch, "Only this launch: its id, latest or previous", "ID" },
-		{ "from", 0, 0, G_OPTION_ARG_STRING, &selection->from, "From a timestamp, or an offset: 90s after the start, -5m before the end", "TIME" },
-		{ "to", 0, 0, G_OPTION_ARG_STRING, &selection->to, "Up to a time, given likewise", "TIME" },
-		{ "jobs", 'j', 0, G_OPTION_ARG_INT, &selection->jobs, "Threads (default: one a core)", "N" },
+		{ "launch", 0, 0, G_OPTION_ARG_STRING, &selection->launch,
+		  "Only this launch: its id, latest or previous", "ID" },
+		{ "from", 0, 0, G_OPTION_ARG_STRING, &selection->from,
+		  "From a timestamp, or an offset: 90s after the start, -5m before the end",
+		  "TIME" },
+		{ "to", 0, 0, G_OPTION_ARG_STRING, &selection->to, "Up to a time, given likewise",
+		  "TIME" },
+		{ "jobs", 'j', 0, G_OPTION_ARG_INT, &selection->jobs,
+		  "Threads (default: one a core)", "N" },
 		{ NULL },
 	};
 	GOptionGroup *group = g_option_group_new("run", "", "", NULL, NULL);
@@ -28,7 +33,8 @@ bool parse_duration(const char *text, int64_t *ns)
 	static const struct {
 		const char *suffix;
 		double ns;
-	} units[] = { { "us", 1e3 }, { "ms", 1e6 }, { "min", 60e9 }, { "s", 1e9 }, { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 }, { "", 1e9 } };
+	} units[] = { { "us", 1e3 }, { "ms", 1e6 },   { "min", 60e9 },	{ "s", 1e9 },
+		      { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 }, { "", 1e9 } };
 	bool negative = *text == '-';
 	double total = 0;
 
@@ -40,7 +46,8 @@ bool parse_duration(const char *text, int64_t *ns)
 
 		while (!g_str_has_prefix(end, units[unit].suffix))
 			unit++;
-		if (!(g_ascii_isdigit(*text) || *text == '.') || end == text || (!*units[unit].suffix && (*end || total)))
+		if (!(g_ascii_isdigit(*text) || *text == '.') || end == text ||
+		    (!*units[unit].suffix && (*end || total)))
 			return false;
 		total += value * units[unit].ns;
 		text = end + strlen(units[unit].suffix);
@@ -57,7 +64,8 @@ static bool parse_time(const char *text, const struct launch *launch, int64_t *n
 	g_autoptr(GDateTime) date = g_date_time_new_from_iso8601(text, local);
 
 	if (date) {
-		*ns = CLAMP(g_date_time_to_unix(date), 0, 4000000000) * 1000000000 + g_date_time_get_microsecond(date) * 1000;
+		*ns = CLAMP(g_date_time_to_unix(date), 0, 4000000000) * 1000000000 +
+		      g_date_time_get_microsecond(date) * 1000;
 		return true;
 	}
 	if (!parse_duration(text, ns))
@@ -85,18 +93,23 @@ static bool check_time(const char *option, const char *text, GError **error)
 	int64_t ns;
 
 	return !text || parse_time(text, &(struct launch){ 0 }, &ns) ||
-	       fail(error, "%s %s: expected a timestamp such as 2026-03-01T02:30:00Z, Unix seconds, or an offset such as 90s or -5m", option, text);
+	       fail(error,
+		    "%s %s: expected a timestamp such as 2026-03-01T02:30:00Z, Unix seconds, or an "
+		    "offset such as 90s or -5m",
+		    option, text);
 }
 
 static bool check_order(const Selection *selection, GError **error)
 {
 	for (unsigned l = 0; l < selection->launches->len; l++) {
-		struct sweep_range range = selection_range(selection, selection->launches->pdata[l]);
+		struct sweep_range range =
+			selection_range(selection, selection->launches->pdata[l]);
 
 		if (range.from_ns <= range.to_ns)
 			return true;
 	}
-	return !selection->launches->len || fail(error, "--from %s is later than --to %s", selection->from, selection->to);
+	return !selection->launches->len ||
+	       fail(error, "--from %s is later than --to %s", selection->from, selection->to);
 }
 
 static struct launch *named_launch(GPtrArray *launches, const char *name)
@@ -104,7 +117,8 @@ static struct launch *named_launch(GPtrArray *launches, const char *name)
 	for (unsigned l = 0; l < launches->len; l++) {
 		struct launch *launch = launches->pdata[l];
 
-		if (g_str_equal(name, launch->id) || (l < 2 && g_str_equal(name, l ? "previous" : "latest")))
+		if (g_str_equal(name, launch->id) ||
+		    (l < 2 && g_str_equal(name, l ? "previous" : "latest")))
 			return launch;
 	}
 	return NULL;
@@ -119,10 +133,12 @@ static struct launch *latest_with_ranks(GPtrArray *launches)
 	return launches->len ? launches->pdata[0] : NULL;
 }
 
-static bool choose_launches(Selection *selection, const char *path, enum launch_default launches, GError **error)
+static bool choose_launches(Selection *selection, const char *path, enum launch_default launches,
+			    GError **error)
 {
 	GPtrArray *all = selection->run->launches;
-	struct launch *chosen = selection->launch ? named_launch(all, selection->launch) : latest_with_ranks(all);
+	struct launch *chosen =
+		selection->launch ? named_launch(all, selection->launch) : latest_with_ranks(all);
 
 	selection->launches = g_ptr_array_new();
 	if (!selection->launch && launches == ALL_LAUNCHES) {
@@ -130,25 +146,33 @@ static bool choose_launches(Selection *selection, const char *path, enum launch_
 		return true;
 	}
 	if (!chosen && selection->launch)
-		return fail(error, "%s: no launch '%s' among its %u; 'ncclana info' lists them", path, selection->launch, all->len);
+		return fail(error, "%s: no launch '%s' among its %u; 'ncclana info' lists them",
+			    path, selection->launch, all->len);
 	if (!chosen)
 		return fail(error, "%s: holds no recorded job, only imported results", path);
 	g_ptr_array_add(selection->launches, chosen);
 	if (!selection->launch && all->len > 1)
-		g_ptr_array_add(selection->run->warnings, g_strdup_printf("taking the latest of %u launches, %s; --launch chooses another", all->len, chosen->id));
+		g_ptr_array_add(
+			selection->run->warnings,
+			g_strdup_printf(
+				"taking the latest of %u launches, %s; --launch chooses another",
+				all->len, chosen->id));
 	return true;
 }
 
-bool selection_open(Selection *selection, char *const *paths, enum launch_default launches, GError **error)
+bool selection_open(Selection *selection, char *const *paths, enum launch_default launches,
+		    GError **error)
 {
 	if (selection->jobs < 0 || selection->jobs > MOST_JOBS)
 		return fail(error, "--jobs %d: expected 1 to %d", selection->jobs, MOST_JOBS);
 	if (!selection->jobs)
 		selection->jobs = MIN(g_get_num_processors(), DEFAULT_MOST_JOBS);
-	if (!check_time("--from", selection->from, error) || !check_time("--to", selection->to, error))
+	if (!check_time("--from", selection->from, error) ||
+	    !check_time("--to", selection->to, error))
 		return false;
 	selection->run = run_open(paths, selection->jobs, error);
-	if (selection->run && choose_launches(selection, paths[0], launches, error) && check_order(selection, error))
+	if (selection->run && choose_launches(selection, paths[0], launches, error) &&
+	    check_order(selection, error))
 		return true;
 	g_clear_pointer(&selection->run, run_free);
 	return false;

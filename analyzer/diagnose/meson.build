@@ -1,0 +1,1 @@
+analyzer_sources += files('finding.c', 'finding_views.c')

@@ -18,7 +18,8 @@ Import *import_new(const char *folder)
 {
 	Import *import = g_new(Import, 1);
 
-	*import = (Import){ g_strdup(folder), g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free), -1 };
+	*import = (Import){ g_strdup(folder), g_ptr_array_new_with_free_func(g_free),
+			    g_ptr_array_new_with_free_func(g_free), -1 };
 	return import;
 }
 
@@ -47,11 +48,12 @@ void import_free(Import *import)
 	g_free(import);
 }
 
-bool import_begin(Import *import, const char *kind, const char *identity, const struct nt_fact *facts,
-		  size_t fact_count, int64_t start_ns, GError **error)
+bool import_begin(Import *import, const char *kind, const char *identity,
+		  const struct nt_fact *facts, size_t fact_count, int64_t start_ns, GError **error)
 {
 	g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
-	g_autofree char *path = g_strdup_printf("%s/imported-%s-%.16s.nctr", import->folder, kind, digest);
+	g_autofree char *path =
+		g_strdup_printf("%s/imported-%s-%.16s.nctr", import->folder, kind, digest);
 	g_autofree char *partial = g_strconcat(path, ".XXXXXX", NULL);
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct nt_fact));
 

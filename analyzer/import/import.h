@@ -8,7 +8,8 @@
 
 typedef struct import Import;
 
-/* A folder's meson.build lists NAME in `importers` and defines `const struct importer NAME_importer`. */
+/* A folder's meson.build lists NAME in `importers` and defines `const struct importer
+ * NAME_importer`. */
 struct importer {
 	const char *kind;
 	const GOptionEntry *options; /* or NULL */
@@ -22,10 +23,10 @@ void import_free(Import *import);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Import, import_free)
 
 /* Starts the next trace file with the fact `kind` ("rank", or a context's kind) and `facts`.
- * `identity` is any text that is equal just when the source is, such as its checksum. No row is older
- * than `start_ns`, which is 0 if they have no time. */
-bool import_begin(Import *import, const char *kind, const char *identity, const struct nt_fact *facts,
-		  size_t fact_count, int64_t start_ns, GError **error);
+ * `identity` is any text that is equal just when the source is, such as its checksum. No row is
+ * older than `start_ns`, which is 0 if they have no time. */
+bool import_begin(Import *import, const char *kind, const char *identity,
+		  const struct nt_fact *facts, size_t fact_count, int64_t start_ns, GError **error);
 
 /* As nt_output_write(). A rank's trace needs communicators, and a heartbeat at its end. */
 bool import_write(Import *import, enum nt_table_id table, const void *rows, size_t count,

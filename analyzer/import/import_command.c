@@ -29,7 +29,8 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 	g_autofree char *folder = NULL;
 	g_autofree char *kinds = list_kinds();
 	const GOptionEntry options[] = {
-		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &folder, "The run directory to add to", "DIR" },
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &folder, "The run directory to add to",
+		  "DIR" },
 		{ NULL },
 	};
 	GOptionGroup *own_options = g_option_group_new("kind", "", "", NULL, NULL);
@@ -59,6 +60,9 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 }
 
 const struct command import_command = {
-	"import", "KIND SOURCE... -o DIR", "add other tools' files to a run",
-	"ncclana import benchmark all_reduce_perf.txt -o ncclrec-4711", run,
+	"import",
+	"KIND SOURCE... -o DIR",
+	"add other tools' files to a run",
+	"ncclana import benchmark all_reduce_perf.txt -o ncclrec-4711",
+	run,
 };

@@ -22,11 +22,16 @@ static json_t *field_json(enum nt_table_id table, const struct nt_column *column
 }
 
 /* A row that has no time of its own is in every range. */
-static bool is_in_range(const struct nt_table *table, const void *row, const struct sweep_range *range)
+static bool is_in_range(const struct nt_table *table, const void *row,
+			const struct sweep_range *range)
 {
-	for (const struct nt_column *column = table->columns; column < table->columns + table->column_count; column++)
-		if (g_strv_contains((const char *const[]){ "issue_ns", "start_ns", "end_ns", "time_ns", NULL }, column->name))
-			return nt_field_get(column, row) >= range->from_ns && nt_field_get(column, row) <= range->to_ns;
+	for (const struct nt_column *column = table->columns;
+	     column < table->columns + table->column_count; column++)
+		if (g_strv_contains((const char *const[]){ "issue_ns", "start_ns", "end_ns",
+							   "time_ns", NULL },
+				    column->name))
+			return nt_field_get(column, row) >= range->from_ns &&
+			       nt_field_get(column, row) <= range->to_ns;
 	return true;
 }
 
@@ -34,14 +39,16 @@ static bool print_rows(void *range, enum nt_table_id id, const void *rows, size_
 {
 	const struct nt_table *table = nt_table(id);
 
-	for (const char *row = rows; row < (const char *)rows + count * table->row_size; row += table->row_size) {
+	for (const char *row = rows; row < (const char *)rows + count * table->row_size;
+	     row += table->row_size) {
 		json_t *line;
 
 		if (!is_in_range(table, row, range))
 			continue;
 		line = json_pack("{ss}", "table", table->name);
 		for (unsigned c = 0; c < table->column_count; c++)
-			json_object_set_new(line, table->columns[c].name, field_json(id, &table->columns[c], row));
+			json_object_set_new(line, table->columns[c].name,
+					    field_json(id, &table->columns[c], row));
 		json_print_line(line);
 	}
 	return !ferror(stdout);
@@ -52,7 +59,8 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 	gboolean json = FALSE;
 	const GOptionEntry options[] = { CLI_JSON_OPTION(&json), { NULL } };
 	g_auto(Selection) selection = { 0 };
-	g_auto(GStrv) paths = cli_parse(command, options, selection_options(&selection), argv, error);
+	g_auto(GStrv) paths =
+		cli_parse(command, options, selection_options(&selection), argv, error);
 
 	if (!paths || !selection_open(&selection, paths, ALL_LAUNCHES, error))
 		return EXIT_TROUBLE;
@@ -61,12 +69,15 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		struct sweep_range range = selection_range(&selection, launch);
 
 		for (unsigned r = 0; r < launch->ranks->len; r++)
-			if (!segments_read(((struct rank *)launch->ranks->pdata[r])->segments, ~0u, print_rows, &range, error))
+			if (!segments_read(((struct rank *)launch->ranks->pdata[r])->segments, ~0u,
+					   print_rows, &range, error))
 				return EXIT_TROUBLE;
 	}
 	for (unsigned c = 0; c < selection.run->contexts->len; c++) {
 		const struct context *context = selection.run->contexts->pdata[c];
-		struct sweep_range range = selection_range(&selection, &(struct launch){ .start_ns = context->start_ns, .end_ns = context->end_ns });
+		struct sweep_range range =
+			selection_range(&selection, &(struct launch){ .start_ns = context->start_ns,
+								      .end_ns = context->end_ns });
 
 		if (!segments_read(context->segments, ~0u, print_rows, &range, error))
 			return EXIT_TROUBLE;
@@ -75,5 +86,9 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 }
 
 const struct command dump_command = {
-	"dump", "FILE...", "a trace's records as JSON Lines", "ncclana dump ncclrec-4711/node07-pid812-5f3a90c1.0000.nctr", run,
+	"dump",
+	"FILE...",
+	"a trace's records as JSON Lines",
+	"ncclana dump ncclrec-4711/node07-pid812-5f3a90c1.0000.nctr",
+	run,
 };

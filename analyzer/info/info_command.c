@@ -12,11 +12,13 @@ static bool read_every_frame(const Selection *selection, GError **error)
 		const struct launch *launch = selection->launches->pdata[l];
 
 		for (unsigned r = 0; r < launch->ranks->len; r++)
-			if (!segments_read(((struct rank *)launch->ranks->pdata[r])->segments, ~0u, NULL, NULL, error))
+			if (!segments_read(((struct rank *)launch->ranks->pdata[r])->segments, ~0u,
+					   NULL, NULL, error))
 				return false;
 	}
 	for (unsigned c = 0; c < contexts->len; c++)
-		if (!segments_read(((struct context *)contexts->pdata[c])->segments, ~0u, NULL, NULL, error))
+		if (!segments_read(((struct context *)contexts->pdata[c])->segments, ~0u, NULL,
+				   NULL, error))
 			return false;
 	return true;
 }
@@ -38,9 +40,16 @@ static void print_json(const Selection *selection, bool verified)
 	for (unsigned c = 0; c < selection->run->contexts->len; c++) {
 		const struct context *context = selection->run->contexts->pdata[c];
 
-		json_array_append_new(others, json_pack("{so so}", "kind", json_text(context->kind), "path", json_text(g_array_index(context->segments, struct segment, 0).path)));
+		json_array_append_new(
+			others,
+			json_pack(
+				"{so so}", "kind", json_text(context->kind), "path",
+				json_text(
+					g_array_index(context->segments, struct segment, 0).path)));
 	}
-	json_print(json_pack("{so so sb so}", "launches", launches, "other_traces", others, "verified", verified, "warnings", json_texts(selection->run->warnings)));
+	json_print(json_pack("{so so sb so}", "launches", launches, "other_traces", others,
+			     "verified", verified, "warnings",
+			     json_texts(selection->run->warnings)));
 }
 
 static void print_text(const Selection *selection, bool all_rows, bool verified)
@@ -57,9 +66,12 @@ static void print_text(const Selection *selection, bool all_rows, bool verified)
 	if (!shown)
 		puts("No launch.");
 	if (others)
-		printf("\nAlso %u trace%s of node samples or imported results.\n", others, text_plural(others));
+		printf("\nAlso %u trace%s of node samples or imported results.\n", others,
+		       text_plural(others));
 	if (verified)
-		puts(selection->run->warnings->len ? "\nEvery frame was read; see the warnings." : "\nEvery frame was read, and none is damaged.");
+		puts(selection->run->warnings->len
+			     ? "\nEvery frame was read; see the warnings."
+			     : "\nEvery frame was read, and none is damaged.");
 }
 
 static int run(const struct command *command, int argc, char **argv, GError **error)
@@ -72,9 +84,11 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		{ NULL },
 	};
 	g_auto(Selection) selection = { 0 };
-	g_auto(GStrv) paths = cli_parse(command, options, selection_options(&selection), argv, error);
+	g_auto(GStrv) paths =
+		cli_parse(command, options, selection_options(&selection), argv, error);
 
-	if (!paths || !selection_open(&selection, paths, ALL_LAUNCHES, error) || (verify && !read_every_frame(&selection, error)))
+	if (!paths || !selection_open(&selection, paths, ALL_LAUNCHES, error) ||
+	    (verify && !read_every_frame(&selection, error)))
 		return EXIT_TROUBLE;
 	run_report_damage(selection.run);
 	if (json)
@@ -85,5 +99,9 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 }
 
 const struct command info_command = {
-	"info", "RUN...", "launches, ranks, communicators, endings and losses", "ncclana info --verify ncclrec-4711", run,
+	"info",
+	"RUN...",
+	"launches, ranks, communicators, endings and losses",
+	"ncclana info --verify ncclrec-4711",
+	run,
 };

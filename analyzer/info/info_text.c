@@ -40,8 +40,10 @@ static struct fold fold_from(const struct launch *launch, unsigned first, bool a
 	do {
 		const struct rank *rank = launch->ranks->pdata[fold.end];
 
-		if (fold.end > first && (rank_ending(rank) != rank_ending(head) || rank_is_whole(rank) != rank_is_whole(head) ||
-					 (launch->hosts <= MOST_ROWS && rank->host_index != head->host_index)))
+		if (fold.end > first &&
+		    (rank_ending(rank) != rank_ending(head) ||
+		     rank_is_whole(rank) != rank_is_whole(head) ||
+		     (launch->hosts <= MOST_ROWS && rank->host_index != head->host_index)))
 			break;
 		fold.operations += rank->last.operations;
 		fold.in_flight += rank->last.open_operations;
@@ -55,7 +57,8 @@ static struct fold fold_from(const struct launch *launch, unsigned first, bool a
 
 static void fold_cells(Table *table, const struct launch *launch, const struct fold *fold)
 {
-	const struct rank *first = launch->ranks->pdata[fold->first], *last = launch->ranks->pdata[fold->end - 1];
+	const struct rank *first = launch->ranks->pdata[fold->first],
+			  *last = launch->ranks->pdata[fold->end - 1];
 	g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(int));
 
 	for (unsigned r = fold->first; r < fold->end; r++)
@@ -64,7 +67,8 @@ static void fold_cells(Table *table, const struct launch *launch, const struct f
 	g_autofree char *ranges = text_ranges(numbers, MOST_RANGES);
 
 	table_cell(table, "%s", ranges);
-	table_cell(table, first->host_index == last->host_index ? "%s" : "%s ... %s", first->host, last->host);
+	table_cell(table, first->host_index == last->host_index ? "%s" : "%s ... %s", first->host,
+		   last->host);
 	if (first == last)
 		table_cell(table, "%s", first->gpu_bus_id ? first->gpu_bus_id : "-");
 	else
@@ -79,10 +83,12 @@ static void fold_cells(Table *table, const struct launch *launch, const struct f
 
 static void print_ranks(const struct launch *launch, bool all_rows)
 {
-	g_autoptr(Table) table = table_new("ranks|host|GPU|ending|last heard of|>operations|>in flight|>dropped|>trace");
+	g_autoptr(Table) table = table_new(
+		"ranks|host|GPU|ending|last heard of|>operations|>in flight|>dropped|>trace");
 	unsigned next = 0;
 
-	for (unsigned rows = 0; next < launch->ranks->len && (all_rows || rows < 2 * MOST_ROWS); rows++) {
+	for (unsigned rows = 0; next < launch->ranks->len && (all_rows || rows < 2 * MOST_ROWS);
+	     rows++) {
 		struct fold fold = fold_from(launch, next, all_rows);
 
 		fold_cells(table, launch, &fold);
@@ -133,10 +139,15 @@ void info_print(const struct launch *launch, bool all_rows)
 {
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 
-	text_line("Launch %s: %u rank%s, %u GPU%s, %u host%s; %s", launch->id, launch->ranks->len, text_plural(launch->ranks->len),
-		  launch->gpus, text_plural(launch->gpus), launch->hosts, text_plural(launch->hosts),
-		  !launch->ranks->len ? "it never used NCCL" : launch_is_complete(launch) ? "complete" : "not complete");
-	text_line("  %-15s %s to %s (%s)", "time", text_time(launch->start_ns).text, text_time(launch->end_ns).text, text_duration(launch->end_ns - launch->start_ns).text);
+	text_line("Launch %s: %u rank%s, %u GPU%s, %u host%s; %s", launch->id, launch->ranks->len,
+		  text_plural(launch->ranks->len), launch->gpus, text_plural(launch->gpus),
+		  launch->hosts, text_plural(launch->hosts),
+		  !launch->ranks->len	       ? "it never used NCCL"
+		  : launch_is_complete(launch) ? "complete"
+					       : "not complete");
+	text_line("  %-15s %s to %s (%s)", "time", text_time(launch->start_ns).text,
+		  text_time(launch->end_ns).text,
+		  text_duration(launch->end_ns - launch->start_ns).text);
 	if (!launch->ranks->len)
 		return;
 	print_values(launch, "GPU", "gpu_name");

@@ -8,10 +8,13 @@
 #define TIME_MASK ((INT64_C(1) << 61) - 1)
 #define DURATION_MASK ((INT64_C(1) << 52) - 1)
 
-static struct batch *batch_new(const struct rank *rank, size_t rows, size_t shapes, bool has_exchange)
+static struct batch *batch_new(const struct rank *rank, size_t rows, size_t shapes,
+			       bool has_exchange)
 {
 	size_t words = (6 + 2 * has_exchange) * rows;
-	struct batch *batch = g_malloc(sizeof(*batch) + shapes * (sizeof(struct op_shape) + sizeof(struct stream_run)) + words * 8 + rows * 4);
+	struct batch *batch = g_malloc(
+		sizeof(*batch) + shapes * (sizeof(struct op_shape) + sizeof(struct stream_run)) +
+		words * 8 + rows * 4);
 
 	*batch = (struct batch){ .view = { .rank = rank, .count = rows, .shape_count = shapes } };
 	batch->view.shapes = batch->shapes = (struct op_shape *)(batch + 1);
@@ -50,12 +53,15 @@ static uint64_t signature_of(const struct nt_operation *keys, uint64_t bytes)
 {
 	unsigned func = keys->func;
 	bool reduces = func == NT_ALL_REDUCE || func == NT_REDUCE_SCATTER || func == NT_REDUCE;
-	bool rooted = func == NT_BROADCAST || func == NT_REDUCE || func == NT_GATHER || func == NT_SCATTER;
+	bool rooted = func == NT_BROADCAST || func == NT_REDUCE || func == NT_GATHER ||
+		      func == NT_SCATTER;
 
-	return (bytes * 31 + (reduces ? keys->type : 0)) * 0x9e3779b97f4a7c15u + (rooted ? keys->peer : 0);
+	return (bytes * 31 + (reduces ? keys->type : 0)) * 0x9e3779b97f4a7c15u +
+	       (rooted ? keys->peer : 0);
 }
 
-static void describe_shape(struct op_shape *shape, const struct rank *rank, const struct nt_operation *keys, struct meetings *meetings)
+static void describe_shape(struct op_shape *shape, const struct rank *rank,
+			   const struct nt_operation *keys, struct meetings *meetings)
 {
 	const struct membership *membership = rank_membership(rank, keys->comm);
 
@@ -69,11 +75,14 @@ static void describe_shape(struct op_shape *shape, const struct rank *rank, cons
 	shape->size = nt_operation_size(keys->func, shape->bytes, shape->comm->size);
 	shape->signature = signature_of(keys, shape->bytes);
 	shape->counted = keys->status < NT_CALLED;
-	shape->gpu_timed = shape->counted && (keys->timing == NT_GPU_TIMED || keys->timing == NT_GPU_END_EARLY);
+	shape->gpu_timed = shape->counted &&
+			   (keys->timing == NT_GPU_TIMED || keys->timing == NT_GPU_END_EARLY);
 	shape->stream = meetings_stream(meetings, shape);
 }
 
-static void keep_rows(struct batch *batch, bool (*keep)(const struct batch *, size_t, const int64_t *), const int64_t *range)
+static void keep_rows(struct batch *batch,
+		      bool (*keep)(const struct batch *, size_t, const int64_t *),
+		      const int64_t *range)
 {
 	size_t kept = 0;
 
@@ -115,7 +124,8 @@ void batch_trim(struct batch *batch, int64_t from_ns, int64_t to_ns)
 /* end_ns holds the durations until now. */
 static void finish_times(struct batch *batch)
 {
-	int64_t *restrict issue_ns = batch->issue_ns, *restrict start_ns = batch->start_ns, *restrict end_ns = batch->end_ns;
+	int64_t *restrict issue_ns = batch->issue_ns, *restrict start_ns = batch->start_ns,
+			  *restrict end_ns = batch->end_ns;
 	int64_t oldest_ns = INT64_MAX, newest_ns = 0;
 	bool any_untimed = false;
 
@@ -168,7 +178,8 @@ static void sort_by_stream(struct batch *batch)
 		batch->order[next[run_of[batch->shape[i]]]++] = i;
 }
 
-static struct batch *finish(struct batch *batch, const struct nt_operation *keys, struct meetings *meetings)
+static struct batch *finish(struct batch *batch, const struct nt_operation *keys,
+			    struct meetings *meetings)
 {
 	bool all_known = true;
 
@@ -187,7 +198,8 @@ static struct batch *finish(struct batch *batch, const struct nt_operation *keys
 	return batch;
 }
 
-struct batch *batch_decode(const struct rank *rank, struct nt_decoder *decoder, size_t rows, struct meetings *meetings)
+struct batch *batch_decode(const struct rank *rank, struct nt_decoder *decoder, size_t rows,
+			   struct meetings *meetings)
 {
 	size_t shapes = nt_decode_shape_count(decoder);
 	const struct nt_operation *keys = nt_decode_keys(decoder);
@@ -207,7 +219,8 @@ struct batch *batch_decode(const struct rank *rank, struct nt_decoder *decoder, 
 	return finish(batch, keys, meetings);
 }
 
-struct batch *batch_of_rows(const struct rank *rank, const struct nt_operation *rows, size_t count, struct meetings *meetings)
+struct batch *batch_of_rows(const struct rank *rank, const struct nt_operation *rows, size_t count,
+			    struct meetings *meetings)
 {
 	struct batch *batch = batch_new(rank, count, count, has_exchange(rows, count));
 
@@ -227,10 +240,12 @@ struct batch *batch_of_rows(const struct rank *rank, const struct nt_operation *
 }
 
 /* `rate` is the drift times 2^32. */
-static void shift_column(int64_t *restrict times, size_t count, int64_t at_ns, int64_t offset_ns, int32_t rate)
+static void shift_column(int64_t *restrict times, size_t count, int64_t at_ns, int64_t offset_ns,
+			 int32_t rate)
 {
 	for (size_t i = 0; i < count; i++)
-		times[i] -= offset_ns + ((int64_t)((uint64_t)((times[i] - at_ns) >> 10) * rate) >> 22);
+		times[i] -=
+			offset_ns + ((int64_t)((uint64_t)((times[i] - at_ns) >> 10) * rate) >> 22);
 }
 
 void batch_align(struct batch *batch, const struct clock_model *model)

@@ -49,8 +49,10 @@ struct batch {
 };
 
 /* From the block in `decoder`, or from rows. NULL if none is of a known communicator. */
-struct batch *batch_decode(const struct rank *rank, struct nt_decoder *decoder, size_t rows, struct meetings *meetings);
-struct batch *batch_of_rows(const struct rank *rank, const struct nt_operation *rows, size_t count, struct meetings *meetings);
+struct batch *batch_decode(const struct rank *rank, struct nt_decoder *decoder, size_t rows,
+			   struct meetings *meetings);
+struct batch *batch_of_rows(const struct rank *rank, const struct nt_operation *rows, size_t count,
+			    struct meetings *meetings);
 void batch_free(struct batch *batch);
 
 void batch_align(struct batch *batch, const struct clock_model *model);

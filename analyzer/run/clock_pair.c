@@ -17,9 +17,15 @@ void pair_see_collective(struct clock_pair *pair, const struct sighting sides[2]
 	struct pair_slot *slot = &pair->slots[at_ns / SLOT_NS % PAIR_SLOTS];
 
 	size = MAX(size, TINY_SIZE);
-	if (slot->size && at_ns - slot->at_ns < MEMORY_NS && (slot->size * LIKE_SIZE < size || (slot->size <= size && at_ns - slot->at_ns < SLOT_NS)))
+	if (slot->size && at_ns - slot->at_ns < MEMORY_NS &&
+	    (slot->size * LIKE_SIZE < size ||
+	     (slot->size <= size && at_ns - slot->at_ns < SLOT_NS)))
 		return;
-	*slot = (struct pair_slot){ at_ns, sides[1].end_ns - at_ns, { at_ns - sides[0].start_ns, sides[1].end_ns - sides[1].start_ns }, size };
+	*slot = (struct pair_slot){ at_ns,
+				    sides[1].end_ns - at_ns,
+				    { at_ns - sides[0].start_ns,
+				      sides[1].end_ns - sides[1].start_ns },
+				    size };
 	pair->changed = true;
 }
 
@@ -35,7 +41,8 @@ void pair_see_message(struct clock_pair *pair, const struct sighting sides[2], i
 
 static int by_value(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
 }
 
 static double median(double *values, unsigned count)
@@ -46,7 +53,8 @@ static double median(double *values, unsigned count)
 
 static int by_time(const void *a, const void *b)
 {
-	int64_t left = ((const struct pair_slot *)a)->at_ns, right = ((const struct pair_slot *)b)->at_ns;
+	int64_t left = ((const struct pair_slot *)a)->at_ns,
+		right = ((const struct pair_slot *)b)->at_ns;
 
 	return (left > right) - (left < right);
 }
@@ -75,10 +83,12 @@ static unsigned choose_slots(const struct clock_pair *pair, struct pair_slot *ch
 }
 
 /* The differences of the ends, relative to the first slot's and with the drift taken out. */
-static void level(const struct clock_pair *pair, const struct pair_slot *slots, unsigned count, double drift, double *values)
+static void level(const struct clock_pair *pair, const struct pair_slot *slots, unsigned count,
+		  double drift, double *values)
 {
 	for (unsigned i = 0; i < count; i++)
-		values[i] = (slots[i].ends_apart_ns - slots[0].ends_apart_ns) - drift * (slots[i].at_ns - pair->at_ns);
+		values[i] = (slots[i].ends_apart_ns - slots[0].ends_apart_ns) -
+			    drift * (slots[i].at_ns - pair->at_ns);
 }
 
 static double scatter(double *values, unsigned count)
@@ -99,10 +109,12 @@ static void fit_drift(struct clock_pair *pair, const struct pair_slot *slots, un
 	if (count < ENOUGH)
 		return;
 	for (unsigned i = 0; i + half < count; i++)
-		values[i] = (double)(slots[i + half].ends_apart_ns - slots[i].ends_apart_ns) / MAX(slots[i + half].at_ns - slots[i].at_ns, 1);
+		values[i] = (double)(slots[i + half].ends_apart_ns - slots[i].ends_apart_ns) /
+			    MAX(slots[i + half].at_ns - slots[i].at_ns, 1);
 	drift = median(values, count - half);
 	level(pair, slots, count, drift, values);
-	if (fabs(drift) < GREATEST_DRIFT && 4 * MAX(scatter(values, count), 500) / sqrt(count) < USEFUL_DRIFT_ERROR * span_ns)
+	if (fabs(drift) < GREATEST_DRIFT &&
+	    4 * MAX(scatter(values, count), 500) / sqrt(count) < USEFUL_DRIFT_ERROR * span_ns)
 		pair->drift = drift;
 }
 
@@ -122,7 +134,8 @@ static void fit_collectives(struct clock_pair *pair, const struct pair_slot *slo
 	if (low <= high)
 		offset = CLAMP(offset, low, high);
 	pair->offset_ns = slots[0].ends_apart_ns + (int64_t)offset;
-	/* A host that always waits leaves one bound loose, but ends differ by less than a transfer. */
+	/* A host that always waits leaves one bound loose, but ends differ by less than a transfer.
+	 */
 	pair->error_ns = MIN(MAX(fabs(offset - low), fabs(high - offset)), shortest);
 	pair->known = true;
 	pair->settled = count >= ENOUGH && pair->at_ns - slots[0].at_ns >= 2 * SECOND_NS;
@@ -136,9 +149,13 @@ static void fit_messages(struct clock_pair *pair)
 		for (unsigned i = 0; i < BOUND_SLOTS; i++)
 			newest_ns = MAX(newest_ns, pair->bounds[sender][i].at_ns);
 	for (int sender = 0; sender < 2; sender++)
-		for (const struct pair_bound *b = pair->bounds[sender]; b < pair->bounds[sender] + BOUND_SLOTS; b++)
+		for (const struct pair_bound *b = pair->bounds[sender];
+		     b < pair->bounds[sender] + BOUND_SLOTS; b++)
 			if (b->at_ns && newest_ns - b->at_ns < MEMORY_NS)
-				tightest_ns[sender] = MIN(tightest_ns[sender], b->bound_ns + (int64_t)(GREATEST_DRIFT / 4 * (newest_ns - b->at_ns)));
+				tightest_ns[sender] =
+					MIN(tightest_ns[sender],
+					    b->bound_ns + (int64_t)(GREATEST_DRIFT / 4 *
+								    (newest_ns - b->at_ns)));
 	if (tightest_ns[0] == INT64_MAX || tightest_ns[1] == INT64_MAX)
 		return;
 	pair->at_ns = newest_ns;

@@ -65,8 +65,10 @@ static void guess_gross_offsets(struct clocks *clocks, const struct comm *comm, 
 
 	for (int pass = 0; pass < 2; pass++) {
 		for (int m = 0; m < comm->size; m++) {
-			const struct rank *member = clocks->roles[comm->index][m] ? comm->members[m] : NULL;
-			struct clock_model *model = member ? &clocks->models[member->clock_index] : NULL;
+			const struct rank *member =
+				clocks->roles[comm->index][m] ? comm->members[m] : NULL;
+			struct clock_model *model =
+				member ? &clocks->models[member->clock_index] : NULL;
 
 			if (member && !base_ns && (pass || guessed[member->clock_index]))
 				base_ns = opened_ns(member, comm) - model->offset_ns;
@@ -74,7 +76,8 @@ static void guess_gross_offsets(struct clocks *clocks, const struct comm *comm, 
 				continue;
 			guessed[member->clock_index] = true;
 			/* Before interface v4, the time is that of the first operation. */
-			if (ABS(opened_ns(member, comm) - base_ns) > SETUP_SPREAD_NS && g_strcmp0(rank_fact(member, "interface"), "4") >= 0)
+			if (ABS(opened_ns(member, comm) - base_ns) > SETUP_SPREAD_NS &&
+			    g_strcmp0(rank_fact(member, "interface"), "4") >= 0)
 				model->offset_ns = opened_ns(member, comm) - base_ns;
 		}
 	}
@@ -94,7 +97,8 @@ struct clocks *clocks_new(const struct launch *launch)
 	clocks->pair_of = g_hash_table_new(NULL, NULL);
 	clocks->pairs = g_ptr_array_new_with_free_func(g_free);
 	for (unsigned c = 0; c < launch->clocks; c++)
-		clocks->models[c] = (struct clock_model){ .root = c, .settled = launch->clocks == 1 };
+		clocks->models[c] =
+			(struct clock_model){ .root = c, .settled = launch->clocks == 1 };
 	for (unsigned r = 0; r < launch->ranks->len; r++)
 		clocks->fresh[r] = g_array_new(FALSE, FALSE, sizeof(struct sample));
 	for (unsigned c = 0; c < launch->comms->len; c++) {
@@ -120,7 +124,8 @@ void clocks_free(struct clocks *clocks)
 	g_free(clocks);
 }
 
-static enum role role_in(const struct clocks *clocks, const struct stream *stream, const struct op_shape *shape)
+static enum role role_in(const struct clocks *clocks, const struct stream *stream,
+			 const struct op_shape *shape)
 {
 	const uint8_t *roles = clocks->roles[stream->comm->index];
 	const struct rank *sender, *receiver;
@@ -137,7 +142,8 @@ static enum role role_in(const struct clocks *clocks, const struct stream *strea
 static bool tells_time(const struct op_shape *shape)
 {
 	/* The first transfer's start is no later than the kernel's, so the bounds still hold. */
-	return shape->keys.status == NT_FINISHED && shape->keys.timing != NT_UNTIMED && shape->keys.numbering != NT_BY_REPLAY;
+	return shape->keys.status == NT_FINISHED && shape->keys.timing != NT_UNTIMED &&
+	       shape->keys.numbering != NT_BY_REPLAY;
 }
 
 /* Ranks cut their batches differently, but a hash of the number picks much the same rows. */
@@ -149,16 +155,25 @@ static void sample_run(struct clocks *clocks, const struct stream_run *run, enum
 	for (unsigned i = run->begin; i < run->end; i++)
 		smallest = MIN(smallest, batch->shapes[batch->shape[batch->order[i]]].size);
 	for (unsigned i = run->begin; i < run->end; i++)
-		candidates += batch->shapes[batch->shape[batch->order[i]]].size / LIKE_SIZE <= smallest;
-	threshold = candidates > SAMPLES_A_STREAM ? UINT64_MAX / candidates * SAMPLES_A_STREAM : UINT64_MAX;
+		candidates +=
+			batch->shapes[batch->shape[batch->order[i]]].size / LIKE_SIZE <= smallest;
+	threshold = candidates > SAMPLES_A_STREAM ? UINT64_MAX / candidates * SAMPLES_A_STREAM
+						  : UINT64_MAX;
 	for (unsigned i = run->begin; i < run->end; i++) {
 		size_t row = batch->order[i];
 		const struct op_shape *shape = &batch->shapes[batch->shape[row]];
 
-		if (batch->seq[row] * 0x9e3779b97f4a7c15u > threshold || shape->size / LIKE_SIZE > smallest || !tells_time(shape))
+		if (batch->seq[row] * 0x9e3779b97f4a7c15u > threshold ||
+		    shape->size / LIKE_SIZE > smallest || !tells_time(shape))
 			continue;
 
-		struct sample sample = { run->stream, batch->seq[row], shape->size, { batch->start_ns[row], batch->end_ns[row] }, 0, batch->view.rank->clock_index, role == ANCHOR };
+		struct sample sample = { run->stream,
+					 batch->seq[row],
+					 shape->size,
+					 { batch->start_ns[row], batch->end_ns[row] },
+					 0,
+					 batch->view.rank->clock_index,
+					 role == ANCHOR };
 
 		g_array_append_val(clocks->fresh[batch->view.rank->index], sample);
 	}
@@ -166,8 +181,13 @@ static void sample_run(struct clocks *clocks, const struct stream_run *run, enum
 
 void clocks_sample(struct clocks *clocks, const struct batch *batch)
 {
-	for (const struct stream_run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
-		enum role role = run->stream && run->begin < run->end ? role_in(clocks, run->stream, &batch->shapes[batch->shape[batch->order[run->begin]]]) : SILENT;
+	for (const struct stream_run *run = batch->runs; run < batch->runs + batch->run_count;
+	     run++) {
+		enum role role =
+			run->stream && run->begin < run->end
+				? role_in(clocks, run->stream,
+					  &batch->shapes[batch->shape[batch->order[run->begin]]])
+				: SILENT;
 
 		if (role != SILENT)
 			sample_run(clocks, run, role);
@@ -192,7 +212,8 @@ static struct clock_pair *pair_of(struct clocks *clocks, unsigned low, unsigned 
 static void compare(struct clocks *clocks, const struct sample *anchor, const struct sample *other)
 {
 	int anchor_side = anchor->clock > other->clock;
-	struct clock_pair *pair = pair_of(clocks, MIN(anchor->clock, other->clock), MAX(anchor->clock, other->clock));
+	struct clock_pair *pair =
+		pair_of(clocks, MIN(anchor->clock, other->clock), MAX(anchor->clock, other->clock));
 	struct sighting sides[2];
 
 	sides[anchor_side] = anchor->sighting;
@@ -232,7 +253,8 @@ static void match_samples(struct clocks *clocks, int64_t now_ns)
 			g_hash_table_add(anchors, &g_array_index(all, struct sample, i));
 	for (unsigned i = 0; i < all->len; i++) {
 		struct sample *sample = &g_array_index(all, struct sample, i);
-		const struct sample *anchor = sample->is_anchor ? NULL : g_hash_table_lookup(anchors, sample);
+		const struct sample *anchor =
+			sample->is_anchor ? NULL : g_hash_table_lookup(anchors, sample);
 
 		sample->taken_ns = sample->taken_ns ? sample->taken_ns : now_ns;
 		if (anchor)
@@ -243,9 +265,11 @@ static void match_samples(struct clocks *clocks, int64_t now_ns)
 }
 
 /* A pair that has not been heard of for a while has drifted by an unknown amount. */
-static int64_t pair_error_ns(const struct clocks *clocks, const struct clock_pair *pair, int64_t now_ns)
+static int64_t pair_error_ns(const struct clocks *clocks, const struct clock_pair *pair,
+			     int64_t now_ns)
 {
-	int64_t silence_ns = now_ns - clock_aligned(&clocks->models[pair->clocks[0]], pair->at_ns) - PATIENCE_NS;
+	int64_t silence_ns =
+		now_ns - clock_aligned(&clocks->models[pair->clocks[0]], pair->at_ns) - PATIENCE_NS;
 
 	return pair->error_ns + MAX(silence_ns, 0) / (pair->drift ? 500000 : 20000);
 }
@@ -285,10 +309,12 @@ static void chain_clocks(struct clocks *clocks, int64_t now_ns)
 		changed = false;
 		for (unsigned p = 0; p < 2 * clocks->pairs->len; p++) {
 			const struct clock_pair *pair = clocks->pairs->pdata[p / 2];
-			const struct clock_model *from = &clocks->models[pair->clocks[p % 2]], *to = &clocks->models[pair->clocks[!(p % 2)]];
+			const struct clock_model *from = &clocks->models[pair->clocks[p % 2]],
+						 *to = &clocks->models[pair->clocks[!(p % 2)]];
 			int64_t error_ns = MIN(from->error_ns + errors_ns[p / 2], INT64_MAX / 4);
 
-			if (!pair->known || from->root > to->root || (from->root == to->root && error_ns >= to->error_ns))
+			if (!pair->known || from->root > to->root ||
+			    (from->root == to->root && error_ns >= to->error_ns))
 				continue;
 			extend(clocks, pair, !(p % 2), error_ns);
 			changed = true;
@@ -322,6 +348,9 @@ void clocks_report(const struct clocks *clocks, struct clock_report *reports)
 		const struct clock_model *model = clocks_model(clocks, rank);
 		int64_t at_ns = model->at_ns ? model->at_ns : rank->end_ns;
 
-		reports[rank->clock_index] = (struct clock_report){ at_ns - clock_aligned(model, at_ns), model->drift * 1e6, model->root == 0 ? model->error_ns : NAN, at_ns };
+		reports[rank->clock_index] =
+			(struct clock_report){ at_ns - clock_aligned(model, at_ns),
+					       model->drift * 1e6,
+					       model->root == 0 ? model->error_ns : NAN, at_ns };
 	}
 }

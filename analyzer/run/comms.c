@@ -10,7 +10,8 @@ struct claim {
 
 static int by_id_and_time(const void *left, const void *right)
 {
-	const struct nt_communicator *a = ((const struct claim *)left)->row, *b = ((const struct claim *)right)->row;
+	const struct nt_communicator *a = ((const struct claim *)left)->row,
+				     *b = ((const struct claim *)right)->row;
 	int order = ORDER(a->id, b->id);
 
 	order = order ? order : ORDER(a->ranks, b->ranks);
@@ -27,7 +28,8 @@ static GArray *gather_claims(GPtrArray *ranks, GPtrArray *rows)
 
 		g_array_set_size(rank->memberships, own->len);
 		for (unsigned i = 0; i < own->len; i++) {
-			struct claim claim = { &g_array_index(own, struct nt_communicator, i), rank };
+			struct claim claim = { &g_array_index(own, struct nt_communicator, i),
+					       rank };
 
 			if (claim.row->opened_ns)
 				g_array_append_val(claims, claim);
@@ -101,7 +103,8 @@ static struct comm *comm_with_room(GPtrArray *comms, unsigned oldest, const stru
 void comms_match(GPtrArray *ranks, GPtrArray *rows)
 {
 	g_autoptr(GArray) claims = gather_claims(ranks, rows);
-	const struct claim *first = (struct claim *)claims->data, *all_end = first + claims->len, *end;
+	const struct claim *first = (struct claim *)claims->data, *all_end = first + claims->len,
+			   *end;
 	g_autoptr(GPtrArray) comms = g_ptr_array_new();
 
 	for (; first < all_end; first = end) {

@@ -14,7 +14,8 @@ static bool search_folder(const char *path, GPtrArray *files, GError **error)
 		bool is_trace = g_str_has_suffix(entry->fts_name, ".nctr");
 
 		/* A folder that cannot be read may hold ranks, whose absence would mislead. */
-		if (entry->fts_info == FTS_DNR || (entry->fts_info == FTS_NS && entry->fts_errno == EACCES))
+		if (entry->fts_info == FTS_DNR ||
+		    (entry->fts_info == FTS_NS && entry->fts_errno == EACCES))
 			fine = fail(error, "%s: %s", entry->fts_path, g_strerror(entry->fts_errno));
 		else if (is_trace && (entry->fts_info == FTS_F || entry->fts_info == FTS_SLNONE))
 			g_ptr_array_add(files, g_strdup(entry->fts_path));

@@ -57,7 +57,8 @@ static struct launch *launch_connected_to(Run *run, struct rank *first, GHashTab
 		const struct rank *rank = launch->ranks->pdata[r];
 
 		for (unsigned i = 0; i < rank->memberships->len; i++) {
-			struct comm *comm = g_array_index(rank->memberships, struct membership, i).comm;
+			struct comm *comm =
+				g_array_index(rank->memberships, struct membership, i).comm;
 
 			if (!comm || !g_hash_table_add(seen_comms, comm))
 				continue;
@@ -72,7 +73,8 @@ static struct launch *launch_connected_to(Run *run, struct rank *first, GHashTab
 
 static bool same_fact(const struct launch *a, const struct launch *b, const char *key)
 {
-	return g_strcmp0(rank_fact(a->ranks->pdata[0], key), rank_fact(b->ranks->pdata[0], key)) == 0;
+	return g_strcmp0(rank_fact(a->ranks->pdata[0], key), rank_fact(b->ranks->pdata[0], key)) ==
+	       0;
 }
 
 static bool ran_together(const struct launch *a, const struct launch *b)
@@ -146,15 +148,18 @@ static void attach_contexts(Run *run)
 		for (unsigned l = 0; l < run->launches->len; l++) {
 			struct launch *launch = run->launches->pdata[l];
 
-			if (!fact_fits(context, "job", launch->job) || !fact_fits(context, "step", launch->step) ||
-			    context->start_ns > launch->end_ns || context->end_ns < launch->start_ns)
+			if (!fact_fits(context, "job", launch->job) ||
+			    !fact_fits(context, "step", launch->step) ||
+			    context->start_ns > launch->end_ns ||
+			    context->end_ns < launch->start_ns)
 				continue;
 			g_ptr_array_add(launch->contexts, context);
 			attached = true;
 		}
 		if (attached || !g_str_equal(context->kind, "node"))
 			continue;
-		g_ptr_array_add(parts, launch_new(run, context->facts, context->start_ns, context->end_ns));
+		g_ptr_array_add(
+			parts, launch_new(run, context->facts, context->start_ns, context->end_ns));
 		g_ptr_array_add(((struct launch *)parts->pdata[parts->len - 1])->contexts, context);
 	}
 	add_merged(run, parts);
@@ -165,7 +170,8 @@ static char *plain_id(const struct launch *launch)
 	g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc(launch->start_ns / 1000000000);
 
 	if (launch->job)
-		return launch->step ? g_strconcat(launch->job, ".", launch->step, NULL) : g_strdup(launch->job);
+		return launch->step ? g_strconcat(launch->job, ".", launch->step, NULL)
+				    : g_strdup(launch->job);
 	return g_date_time_format(start, "%Y%m%d-%H%M%S");
 }
 
@@ -194,7 +200,8 @@ void launches_assemble(Run *run, GPtrArray *ranks)
 
 	for (unsigned r = 0; r < ranks->len; r++)
 		if (!((struct rank *)ranks->pdata[r])->launch)
-			g_ptr_array_add(parts, launch_connected_to(run, ranks->pdata[r], seen_comms));
+			g_ptr_array_add(parts,
+					launch_connected_to(run, ranks->pdata[r], seen_comms));
 	add_merged(run, parts);
 	attach_contexts(run);
 	g_ptr_array_sort(run->launches, newest_first);
@@ -229,7 +236,8 @@ bool launch_is_complete(const struct launch *launch)
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		const struct rank *rank = launch->ranks->pdata[r];
 
-		if (!rank_is_whole(rank) || rank->last.ending == NT_STILL_RUNNING || rank->last.unfinished_operations || rank->open_operations->len)
+		if (!rank_is_whole(rank) || rank->last.ending == NT_STILL_RUNNING ||
+		    rank->last.unfinished_operations || rank->open_operations->len)
 			return false;
 	}
 	return launch->absentees->len == 0;

@@ -15,7 +15,8 @@ static char *describe(GArray *numbers, GPtrArray *hosts)
 	if (hosts->len > MOST_HOSTS)
 		g_string_append_printf(text, " (%u hosts)", hosts->len);
 	for (unsigned h = 0; hosts->len <= MOST_HOSTS && h < hosts->len; h++)
-		g_string_append_printf(text, "%s%s%s", h ? ", " : " (", (char *)hosts->pdata[h], h + 1 == hosts->len ? ")" : "");
+		g_string_append_printf(text, "%s%s%s", h ? ", " : " (", (char *)hosts->pdata[h],
+				       h + 1 == hosts->len ? ")" : "");
 	return g_string_free(text, FALSE);
 }
 
@@ -49,7 +50,8 @@ char *describe_absentees(const struct launch *launch)
 	bool all_hosts_known = true;
 
 	for (unsigned a = 0; a < launch->absentees->len; a++) {
-		g_array_append_vals(numbers, all[a].number >= 0 ? &all[a].number : &all[a].comm_rank, 1);
+		g_array_append_vals(numbers,
+				    all[a].number >= 0 ? &all[a].number : &all[a].comm_rank, 1);
 		add_host(hosts, seen, all[a].host);
 		all_hosts_known &= all[a].host != NULL;
 	}
@@ -59,7 +61,8 @@ char *describe_absentees(const struct launch *launch)
 	g_autofree char *text = describe(numbers, hosts);
 
 	if (numbers->len && all->number < 0)
-		return g_strdup_printf("%s of communicator %s", text, text_comm(all->comm->id).text);
+		return g_strdup_printf("%s of communicator %s", text,
+				       text_comm(all->comm->id).text);
 	return g_steal_pointer(&text);
 }
 
@@ -78,7 +81,8 @@ static uint64_t damaged(const struct rank *rank)
 	return rank_damaged_frames(rank) + rank->missing_segments;
 }
 
-static void add_loss(const struct launch *launch, GPtrArray *sentences, uint64_t (*loss)(const struct rank *), const char *format)
+static void add_loss(const struct launch *launch, GPtrArray *sentences,
+		     uint64_t (*loss)(const struct rank *), const char *format)
 {
 	g_autoptr(GPtrArray) ranks = g_ptr_array_new();
 	uint64_t total = 0;
@@ -101,9 +105,13 @@ void limits_of_data(const struct launch *launch, GPtrArray *sentences)
 
 	if (launch->absentees->len)
 		g_ptr_array_add(sentences, g_strdup_printf("There is no trace of %s.", absent));
-	add_loss(launch, sentences, dropped, "The recorder of %s had to drop records: %" PRIu64 " in all.");
-	add_loss(launch, sentences, removed, "The oldest segments of %s are gone, as under NCCL_REC_MAX_SIZE, and with them %" PRIu64 " operations.");
-	add_loss(launch, sentences, damaged, "The traces of %s are damaged or cut; frames or segments lost: %" PRIu64 ".");
+	add_loss(launch, sentences, dropped,
+		 "The recorder of %s had to drop records: %" PRIu64 " in all.");
+	add_loss(launch, sentences, removed,
+		 "The oldest segments of %s are gone, as under NCCL_REC_MAX_SIZE, and with them "
+		 "%" PRIu64 " operations.");
+	add_loss(launch, sentences, damaged,
+		 "The traces of %s are damaged or cut; frames or segments lost: %" PRIu64 ".");
 }
 
 static void add_once(GPtrArray *sentences, char *sentence)
@@ -119,13 +127,19 @@ static void add_level(const struct rank *rank, GPtrArray *sentences)
 	const char *level = rank_fact(rank, "level"), *fallback = rank_fact(rank, "fallback");
 
 	if (fallback)
-		add_once(sentences, g_strdup_printf("The recorder fell back to level net, which has no GPU times: %s.", fallback));
+		add_once(sentences,
+			 g_strdup_printf(
+				 "The recorder fell back to level net, which has no GPU times: %s.",
+				 fallback));
 	else if (g_strcmp0(level, "net") == 0)
-		add_once(sentences, g_strdup("Level net has no GPU times, so no operation times, waits or bus bandwidths."));
+		add_once(sentences, g_strdup("Level net has no GPU times, so no operation times, "
+					     "waits or bus bandwidths."));
 	else if (g_strcmp0(level, "calls") == 0)
-		add_once(sentences, g_strdup("Level calls has no GPU times and no transfers, so no operation times, waits, bandwidths or links."));
+		add_once(sentences, g_strdup("Level calls has no GPU times and no transfers, so no "
+					     "operation times, waits, bandwidths or links."));
 	if (rank_fact(rank, "ignored_settings"))
-		add_once(sentences, g_strdup_printf("The recorder used its default instead of %s.", rank_fact(rank, "ignored_settings")));
+		add_once(sentences, g_strdup_printf("The recorder used its default instead of %s.",
+						    rank_fact(rank, "ignored_settings")));
 }
 
 void limits_of_recording(const struct launch *launch, GPtrArray *sentences)
@@ -134,10 +148,18 @@ void limits_of_recording(const struct launch *launch, GPtrArray *sentences)
 		enum nt_comm_note note;
 		const char *sentence;
 	} notes[] = {
-		{ NT_NOTE_SELF_SEND, "After a send to self, which every all-to-all has, NCCL reports wrong GPU times on the channels that it used; those are left out." },
-		{ NT_NOTE_STALE_TIMES, "NCCL reported GPU times that cannot be true, as it does after plain calls between graph replays; those are left out." },
-		{ NT_NOTE_GROUPED_BROADCAST, "After a group of broadcasts from several roots, NCCL's GPU times are wrong or missing; NCCL_ALLGATHERV_ENABLE=0 on all ranks avoids that." },
-		{ NT_NOTE_HIDDEN_REPLAYS, "Without GPU times, NCCL does not report CUDA graph replays that use no network, so those are not counted." },
+		{ NT_NOTE_SELF_SEND,
+		  "After a send to self, which every all-to-all has, NCCL reports wrong GPU times "
+		  "on the channels that it used; those are left out." },
+		{ NT_NOTE_STALE_TIMES,
+		  "NCCL reported GPU times that cannot be true, as it does after plain calls "
+		  "between graph replays; those are left out." },
+		{ NT_NOTE_GROUPED_BROADCAST,
+		  "After a group of broadcasts from several roots, NCCL's GPU times are wrong or "
+		  "missing; NCCL_ALLGATHERV_ENABLE=0 on all ranks avoids that." },
+		{ NT_NOTE_HIDDEN_REPLAYS,
+		  "Without GPU times, NCCL does not report CUDA graph replays that use no network, "
+		  "so those are not counted." },
 	};
 	unsigned noted = 0;
 

@@ -29,7 +29,7 @@ struct matched_stream {
 	struct stream stream;
 	uint64_t key;
 	unsigned expected;
-	GPtrArray *pages; /* by number */
+	GPtrArray *pages;  /* by number */
 	uint64_t next_seq; /* everything below it is closed */
 	bool awake;
 	uint64_t newest_complete; /* + 1 */
@@ -69,7 +69,8 @@ struct meetings *meetings_new(const struct launch *launch)
 		const struct comm *comm = launch->comms->pdata[c];
 		struct matched_comm *matched = &meetings->comms[c];
 
-		matched->streams = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, stream_free);
+		matched->streams =
+			g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, stream_free);
 		matched->awake = g_ptr_array_new();
 		matched->offers = g_array_new(FALSE, FALSE, sizeof(struct stream_run));
 		matched->spare_pages = g_ptr_array_new_with_free_func(g_free);
@@ -104,7 +105,9 @@ void meetings_free(struct meetings *meetings)
 /* GLib hashes only the low half of a key, so that half gets all the entropy. */
 static uint64_t key_of(const struct stream *stream)
 {
-	uint64_t key = (((uint64_t)stream->source << 20 | stream->destination) << 8 | stream->func) << 8 | stream->numbering;
+	uint64_t key = (((uint64_t)stream->source << 20 | stream->destination) << 8 | stream->func)
+			       << 8 |
+		       stream->numbering;
 
 	return key ^ key >> 32;
 }
@@ -112,7 +115,9 @@ static uint64_t key_of(const struct stream *stream)
 struct stream *meetings_stream(struct meetings *meetings, const struct op_shape *shape)
 {
 	const struct comm *comm = shape->comm;
-	struct stream wanted = { .comm = comm, .func = shape->keys.func, .numbering = shape->keys.numbering };
+	struct stream wanted = { .comm = comm,
+				 .func = shape->keys.func,
+				 .numbering = shape->keys.numbering };
 	struct matched_comm *matched = &meetings->comms[comm->index];
 	struct matched_stream *stream;
 	unsigned expected = comm->present;
@@ -144,9 +149,11 @@ struct stream *meetings_stream(struct meetings *meetings, const struct op_shape 
 void meetings_offer(struct meetings *meetings, struct batch *batch)
 {
 	batch->view.meeting = (const struct meeting *const *)batch->meeting;
-	for (const struct stream_run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
+	for (const struct stream_run *run = batch->runs; run < batch->runs + batch->run_count;
+	     run++) {
 		if (run->stream)
-			g_array_append_vals(meetings->comms[run->stream->comm->index].offers, run, 1);
+			g_array_append_vals(meetings->comms[run->stream->comm->index].offers, run,
+					    1);
 		for (unsigned i = run->begin; !run->stream && i < run->end; i++)
 			batch->meeting[batch->order[i]] = NULL;
 	}
@@ -176,7 +183,8 @@ static unsigned page_index(const struct matched_stream *stream, uint64_t number)
 	return low;
 }
 
-static struct page *page_for(struct matched_comm *matched, struct matched_stream *stream, uint64_t number)
+static struct page *page_for(struct matched_comm *matched, struct matched_stream *stream,
+			     uint64_t number)
 {
 	unsigned index = page_index(stream, number);
 	GPtrArray *spare = matched->spare_pages;
@@ -184,7 +192,8 @@ static struct page *page_for(struct matched_comm *matched, struct matched_stream
 
 	if (index < stream->pages->len && page_at(stream, index)->number == number)
 		return page_at(stream, index);
-	page = spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1) : g_new(struct page, 1);
+	page = spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1)
+			  : g_new(struct page, 1);
 	page->number = number;
 	page->next_seat = 0;
 	for (struct seat *seat = page->seats; seat < page->seats + PAGE_SEATS; seat++)
@@ -202,7 +211,8 @@ static inline void note_latest(struct latest *latest, int64_t ns, int comm_rank)
 	latest->ns = MAX(latest->ns, ns);
 }
 
-static inline void take_seat(struct seat *seat, const struct batch *batch, const struct op_shape *shape, uint64_t seq)
+static inline void take_seat(struct seat *seat, const struct batch *batch,
+			     const struct op_shape *shape, uint64_t seq)
 {
 	seat->meeting = (struct meeting){
 		.seq = seq,
@@ -221,7 +231,8 @@ static inline void take_seat(struct seat *seat, const struct batch *batch, const
 	seat->closed = seat->several_clocks = false;
 }
 
-static inline void join_row(struct seat *seat, const struct batch *batch, size_t row, bool sums_sizes)
+static inline void join_row(struct seat *seat, const struct batch *batch, size_t row,
+			    bool sums_sizes)
 {
 	const struct op_shape *shape = &batch->shapes[batch->shape[row]];
 	int64_t start_ns = batch->start_ns[row], end_ns = batch->end_ns[row];
@@ -231,7 +242,8 @@ static inline void join_row(struct seat *seat, const struct batch *batch, size_t
 		take_seat(seat, batch, shape, batch->seq[row]);
 	meeting->arrived++;
 	meeting->mismatched |= meeting->signature != shape->signature;
-	meeting->size = sums_sizes ? meeting->size + batch->sent[row] : MAX(meeting->size, shape->size);
+	meeting->size =
+		sums_sizes ? meeting->size + batch->sent[row] : MAX(meeting->size, shape->size);
 	meeting->algo = MAX(meeting->algo, shape->keys.algo);
 	meeting->proto = MAX(meeting->proto, shape->keys.proto);
 	meeting->aligned &= seat->root == batch->clock.root;
@@ -239,7 +251,9 @@ static inline void join_row(struct seat *seat, const struct batch *batch, size_t
 	meeting->wait_bound_ns = MAX(meeting->wait_bound_ns, batch->clock.error_ns);
 	note_latest(&meeting->issue, batch->issue_ns[row], shape->comm_rank);
 	if (G_UNLIKELY(!shape->counted)) {
-		seat->open_until_ns = shape->keys.flags & NT_ABANDONED ? INT64_MAX : MAX(seat->open_until_ns, batch->open_until_ns);
+		seat->open_until_ns = shape->keys.flags & NT_ABANDONED
+					      ? INT64_MAX
+					      : MAX(seat->open_until_ns, batch->open_until_ns);
 		return;
 	}
 	meeting->counted++;
@@ -261,7 +275,8 @@ static inline void conclude(struct seat *seat)
 
 	/* A killed job's last heartbeats are up to a second apart. */
 	meeting->stuck = seat->open_until_ns && seat->open_until_ns - SECOND_NS > seat->finished_ns;
-	meeting->wait_bound_ns = SAME_HOST_ERROR_NS + (seat->several_clocks ? 2 * meeting->wait_bound_ns : 0);
+	meeting->wait_bound_ns =
+		SAME_HOST_ERROR_NS + (seat->several_clocks ? 2 * meeting->wait_bound_ns : 0);
 }
 
 static void join_run(struct matched_comm *matched, const struct stream_run *run, unsigned step)
@@ -309,7 +324,8 @@ int64_t meeting_time(const struct meeting *meeting)
 	return MAX(meeting->issue.ns, ((const struct seat *)meeting)->finished_ns);
 }
 
-static bool can_close(const struct matched_comm *matched, const struct matched_stream *stream, const struct meeting *meeting, const struct meeting_round *round)
+static bool can_close(const struct matched_comm *matched, const struct matched_stream *stream,
+		      const struct meeting *meeting, const struct meeting_round *round)
 {
 	int64_t time_ns = meeting_time(meeting), age_ns = round->now_ns - time_ns;
 
@@ -317,16 +333,20 @@ static bool can_close(const struct matched_comm *matched, const struct matched_s
 		return true;
 	if (age_ns < STRAGGLING_NS)
 		return false;
-	return meeting->seq < stream->newest_complete || time_ns < matched->all_from_ns - STRAGGLING_NS ||
+	return meeting->seq < stream->newest_complete ||
+	       time_ns < matched->all_from_ns - STRAGGLING_NS ||
 	       time_ns > matched->all_until_ns + STRAGGLING_NS ||
 	       (age_ns > PATIENCE_NS && stream->pages->len > CROWDED_PAGES);
 }
 
-/* A collective that a member never issued, though its trace is whole and goes on, has not happened. */
-static bool was_skipped(const struct matched_comm *matched, const struct matched_stream *stream, const struct meeting *meeting)
+/* A collective that a member never issued, though its trace is whole and goes on, has not happened.
+ */
+static bool was_skipped(const struct matched_comm *matched, const struct matched_stream *stream,
+			const struct meeting *meeting)
 {
 	const struct comm *comm = stream->stream.comm;
-	bool needs_everyone = stream->stream.numbering == NT_BY_EXCHANGE || (stream->stream.numbering == NT_BY_NCCL && meeting->barrier);
+	bool needs_everyone = stream->stream.numbering == NT_BY_EXCHANGE ||
+			      (stream->stream.numbering == NT_BY_NCCL && meeting->barrier);
 
 	if (!needs_everyone || meeting_time(meeting) > matched->all_until_ns - 2 * SECOND_NS)
 		return false;
@@ -336,7 +356,8 @@ static bool was_skipped(const struct matched_comm *matched, const struct matched
 	return true;
 }
 
-static bool close_page(struct matched_comm *matched, struct matched_stream *stream, struct page *page, const struct meeting_round *round)
+static bool close_page(struct matched_comm *matched, struct matched_stream *stream,
+		       struct page *page, const struct meeting_round *round)
 {
 	for (; page->next_seat < PAGE_SEATS; page->next_seat++) {
 		struct seat *seat = &page->seats[page->next_seat];
@@ -348,7 +369,8 @@ static bool close_page(struct matched_comm *matched, struct matched_stream *stre
 			break;
 		if (!meeting->complete) {
 			conclude(seat);
-			meeting->stuck |= round->saw_everything && was_skipped(matched, stream, meeting);
+			meeting->stuck |=
+				round->saw_everything && was_skipped(matched, stream, meeting);
 		}
 		seat->closed = true;
 		stream->next_seq = meeting->seq + 1;
@@ -357,21 +379,25 @@ static bool close_page(struct matched_comm *matched, struct matched_stream *stre
 	bool passed = page->next_seat == PAGE_SEATS;
 
 	/* Empty seats that were stepped over may still be taken. */
-	page->next_seat = stream->next_seq / PAGE_SEATS == page->number ? stream->next_seq % PAGE_SEATS : 0;
+	page->next_seat =
+		stream->next_seq / PAGE_SEATS == page->number ? stream->next_seq % PAGE_SEATS : 0;
 	return passed;
 }
 
-static void close_stream(struct matched_comm *matched, struct matched_stream *stream, const struct meeting_round *round)
+static void close_stream(struct matched_comm *matched, struct matched_stream *stream,
+			 const struct meeting_round *round)
 {
 	unsigned done = 0;
 
-	for (unsigned i = page_index(stream, stream->next_seq / PAGE_SEATS); i < stream->pages->len; i++)
+	for (unsigned i = page_index(stream, stream->next_seq / PAGE_SEATS); i < stream->pages->len;
+	     i++)
 		if (!close_page(matched, stream, page_at(stream, i), round))
 			break;
 	for (; done < stream->pages->len && !round->last; done++) {
 		struct page *page = page_at(stream, done);
 
-		if (page->number >= stream->next_seq / PAGE_SEATS || page->used_step >= round->oldest_step_in_use)
+		if (page->number >= stream->next_seq / PAGE_SEATS ||
+		    page->used_step >= round->oldest_step_in_use)
 			break;
 		g_ptr_array_add(matched->spare_pages, page);
 	}
@@ -380,7 +406,8 @@ static void close_stream(struct matched_comm *matched, struct matched_stream *st
 
 static int by_key(const void *a, const void *b)
 {
-	uint64_t left = (*(struct matched_stream *const *)a)->key, right = (*(struct matched_stream *const *)b)->key;
+	uint64_t left = (*(struct matched_stream *const *)a)->key,
+		 right = (*(struct matched_stream *const *)b)->key;
 
 	return (left > right) - (left < right);
 }
@@ -391,7 +418,8 @@ void meetings_convene(struct meetings *meetings, unsigned comm, const struct mee
 	unsigned known = matched->awake->len;
 
 	for (unsigned i = 0; i < matched->offers->len; i++)
-		join_run(matched, &g_array_index(matched->offers, struct stream_run, i), round->step);
+		join_run(matched, &g_array_index(matched->offers, struct stream_run, i),
+			 round->step);
 	g_array_set_size(matched->offers, 0);
 	if (matched->awake->len != known)
 		g_ptr_array_sort(matched->awake, by_key);
@@ -401,12 +429,15 @@ void meetings_convene(struct meetings *meetings, unsigned comm, const struct mee
 
 bool meetings_exchange_is_stuck(struct meetings *meetings, const struct comm *comm, uint64_t seq)
 {
-	uint64_t key = key_of(&(struct stream){ .func = NT_ALL_TO_ALL, .numbering = NT_BY_EXCHANGE });
-	const struct matched_stream *stream = g_hash_table_lookup(meetings->comms[comm->index].streams, &key);
+	uint64_t key =
+		key_of(&(struct stream){ .func = NT_ALL_TO_ALL, .numbering = NT_BY_EXCHANGE });
+	const struct matched_stream *stream =
+		g_hash_table_lookup(meetings->comms[comm->index].streams, &key);
 	unsigned index = stream ? page_index(stream, seq / PAGE_SEATS) : 0;
 	const struct meeting *meeting;
 
-	if (!stream || index == stream->pages->len || page_at(stream, index)->number != seq / PAGE_SEATS)
+	if (!stream || index == stream->pages->len ||
+	    page_at(stream, index)->number != seq / PAGE_SEATS)
 		return false;
 	meeting = &page_at(stream, index)->seats[seq % PAGE_SEATS].meeting;
 	return meeting->arrived && meeting->stuck;
@@ -425,15 +456,19 @@ int64_t meeting_wait_ns(const struct meeting *meeting, int64_t start_ns, int64_t
 		return MAX(meeting->start.ns - start_ns, 0);
 	if (meeting->aligned)
 		return MAX(MIN(meeting->start.ns, end_ns) - start_ns, 0);
-	/* Without a common clock: all end together, so the shortest belongs to the last to start. */
+	/* Without a common clock: all end together, so the shortest belongs to the last to start.
+	 */
 	return meeting->barrier ? end_ns - start_ns - meeting->shortest_ns : -1;
 }
 
 int64_t meeting_transfer_ns(const struct meeting *meeting)
 {
 	if (!is_fully_timed(meeting))
-		return meeting->complete && meeting->timed == 1 && meeting->arrived == 1 ? meeting->shortest_ns : -1;
+		return meeting->complete && meeting->timed == 1 && meeting->arrived == 1
+			       ? meeting->shortest_ns
+			       : -1;
 	if (meeting->aligned)
-		return MAX(meeting->last_end_ns - meeting->start.ns, meeting->barrier ? meeting->shortest_ns : 0);
+		return MAX(meeting->last_end_ns - meeting->start.ns,
+			   meeting->barrier ? meeting->shortest_ns : 0);
 	return meeting->barrier ? meeting->shortest_ns : -1;
 }

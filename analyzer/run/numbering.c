@@ -34,7 +34,8 @@ static int by_age(const void *left, const void *right)
 {
 	const struct comm *a = *(struct comm *const *)left, *b = *(struct comm *const *)right;
 
-	return a->opened_ns != b->opened_ns ? ORDER(a->opened_ns, b->opened_ns) : ORDER(a->id, b->id);
+	return a->opened_ns != b->opened_ns ? ORDER(a->opened_ns, b->opened_ns)
+					    : ORDER(a->id, b->id);
 }
 
 static const struct comm *largest_comm(const struct launch *launch)
@@ -133,8 +134,13 @@ static void index_places(struct launch *launch)
 		if (rank->host_index == known_hosts)
 			first_epoch_ns[known_hosts] = epoch_ns;
 		apart_ns = epoch_ns / 2 - first_epoch_ns[rank->host_index] / 2;
-		rank->clock_index = index_of(clocks, g_strdup_printf("%u %" G_GINT64_FORMAT, rank->host_index, apart_ns / (SAME_CLOCK_NS / 2)));
-		rank->gpu_index = index_of(gpus, rank->gpu_uuid ? g_strdup_printf("%u %s", rank->host_index, rank->gpu_uuid) : g_strdup_printf("%u", r));
+		rank->clock_index =
+			index_of(clocks, g_strdup_printf("%u %" G_GINT64_FORMAT, rank->host_index,
+							 apart_ns / (SAME_CLOCK_NS / 2)));
+		rank->gpu_index =
+			index_of(gpus, rank->gpu_uuid ? g_strdup_printf("%u %s", rank->host_index,
+									rank->gpu_uuid)
+						      : g_strdup_printf("%u", r));
 	}
 	launch->hosts = g_hash_table_size(hosts);
 	launch->gpus = g_hash_table_size(gpus);
@@ -162,16 +168,19 @@ static int ranks_per_host(const struct launch *launch)
 }
 
 /* `after` is the index of the first present rank with a higher number. */
-static const char *deduce_host(const struct launch *launch, int number, unsigned after, int per_host)
+static const char *deduce_host(const struct launch *launch, int number, unsigned after,
+			       int per_host)
 {
 	const struct rank *below = after ? rank_at(launch, after - 1) : NULL;
 	const struct rank *above = after < launch->ranks->len ? rank_at(launch, after) : NULL;
 
-	if (below && above && below->host_index == above->host_index && (per_host || above->number - below->number == 2))
+	if (below && above && below->host_index == above->host_index &&
+	    (per_host || above->number - below->number == 2))
 		return below->host;
 	if (per_host && below && below->number / per_host == number / per_host)
 		return below->host;
-	return per_host && above && above->number / per_host == number / per_host ? above->host : NULL;
+	return per_host && above && above->number / per_host == number / per_host ? above->host
+										  : NULL;
 }
 
 static bool numbers_follow(const struct comm *comm)
@@ -217,7 +226,8 @@ static bool find_stride(const struct comm *comm, int64_t *first, int64_t *stride
 		if (!comm->members[m])
 			continue;
 		if (before >= 0 && !*stride) {
-			*stride = (comm->members[m]->number - comm->members[before]->number) / (m - before);
+			*stride = (comm->members[m]->number - comm->members[before]->number) /
+				  (m - before);
 			*first = comm->members[before]->number - *stride * before;
 		}
 		if (before >= 0 && comm->members[m]->number != *first + *stride * m)
@@ -243,7 +253,8 @@ static void number_members(struct launch *launch, struct comm *comm, unsigned nu
 		if (numbered_absentees == 1 && comm->present == comm->size - 1)
 			absentee = absentees;
 		else if (regular && numbered_absentees)
-			absentee = bsearch(&guess, absentees, numbered_absentees, sizeof(*absentees), absentee_order);
+			absentee = bsearch(&guess, absentees, numbered_absentees,
+					   sizeof(*absentees), absentee_order);
 		if (absentee && (!absentee->comm || absentee->comm->size < comm->size)) {
 			absentee->comm = comm;
 			absentee->comm_rank = m;
@@ -286,7 +297,8 @@ static void describe_comms(struct launch *launch)
 	/* Holes in several communicators may be the same ranks, so only one's are counted. */
 	for (int m = 0; emptiest && !numbered_absentees && m < emptiest->size; m++)
 		if (!emptiest->members[m])
-			g_array_append_vals(launch->absentees, &(struct absentee){ UNNUMBERED, NULL, emptiest, m }, 1);
+			g_array_append_vals(launch->absentees,
+					    &(struct absentee){ UNNUMBERED, NULL, emptiest, m }, 1);
 }
 
 void launch_number(struct launch *launch)

@@ -79,11 +79,14 @@ static bool find_next(struct cursor *cursor, struct nt_scanner *scanner, uint64_
 	if (!any && expected == scanner->size && !cursor->frame_is_damaged)
 		return false;
 	/* With bytes cut out of the frame before, this one begins where that should have been. */
-	if (cursor->has_frame && (!any || found->offset != expected || found->frame.sequence != next_sequence))
+	if (cursor->has_frame &&
+	    (!any || found->offset != expected || found->frame.sequence != next_sequence))
 		any = nt_scan(scanner, before.offset + NT_HEADER_SIZE, found);
 	if (cursor->skipped_start)
 		return any;
-	missed = any && found->frame.sequence > next_sequence ? found->frame.sequence - next_sequence : 0;
+	missed = any && found->frame.sequence > next_sequence
+			 ? found->frame.sequence - next_sequence
+			 : 0;
 	if (missed)
 		note_damage(cursor, missed, expected);
 	else if ((any ? found->offset : scanner->size) != expected && !cursor->frame_is_damaged)
@@ -94,7 +97,8 @@ static bool find_next(struct cursor *cursor, struct nt_scanner *scanner, uint64_
 static void move_to(struct cursor *cursor, Reader *reader, uint64_t offset)
 {
 	for (; cursor->segment < cursor->segments->len; cursor->segment++, offset = 0) {
-		bool found = open_segment(cursor, reader) && find_next(cursor, &reader->scanner, offset);
+		bool found =
+			open_segment(cursor, reader) && find_next(cursor, &reader->scanner, offset);
 
 		cursor->has_frame = found;
 		cursor->skipped_start = cursor->frame_is_damaged = false;
@@ -132,24 +136,30 @@ bool cursor_load(struct cursor *cursor, Reader *reader)
 	if (!nt_table(frame->table) || !open_segment(cursor, reader))
 		return false;
 	block = nt_scan_block(&reader->scanner, &cursor->found);
-	if (block && frame->version == NT_FORMAT_VERSION && nt_decoder_load(reader->decoder, frame, block))
+	if (block && frame->version == NT_FORMAT_VERSION &&
+	    nt_decoder_load(reader->decoder, frame, block))
 		return true;
 	cursor->frame_is_damaged = true;
 	note_damage(cursor, 1, cursor->found.offset);
 	return false;
 }
 
-bool segments_read(GArray *segments, unsigned tables, bool (*visit)(void *data, enum nt_table_id table, const void *rows, size_t count), void *data, GError **error)
+bool segments_read(GArray *segments, unsigned tables,
+		   bool (*visit)(void *data, enum nt_table_id table, const void *rows,
+				 size_t count),
+		   void *data, GError **error)
 {
 	g_auto(Reader) reader = { 0 };
 	struct cursor cursor;
 
 	reader_init(&reader);
-	for (cursor_start(&cursor, &reader, segments, INT64_MIN); !cursor.at_end; cursor_advance(&cursor, &reader)) {
+	for (cursor_start(&cursor, &reader, segments, INT64_MIN); !cursor.at_end;
+	     cursor_advance(&cursor, &reader)) {
 		const struct nt_frame *frame = &cursor.found.frame;
 
-		if (frame->table < NT_TABLE_END && tables >> frame->table & 1 && cursor_load(&cursor, &reader) &&
-		    visit && !visit(data, frame->table, nt_decode_rows(reader.decoder), frame->rows))
+		if (frame->table < NT_TABLE_END && tables >> frame->table & 1 &&
+		    cursor_load(&cursor, &reader) && visit &&
+		    !visit(data, frame->table, nt_decode_rows(reader.decoder), frame->rows))
 			break;
 	}
 	reader_rest(&reader);

@@ -44,6 +44,9 @@ void segment_note_damage(struct segment *segment, unsigned frames, uint64_t offs
 
 /* Hands over the rows of every sound frame whose table has its bit in `tables`, from old to new,
  * until `visit` returns false. Call run_report_damage() afterwards. */
-bool segments_read(GArray *segments, unsigned tables, bool (*visit)(void *data, enum nt_table_id table, const void *rows, size_t count), void *data, GError **error);
+bool segments_read(GArray *segments, unsigned tables,
+		   bool (*visit)(void *data, enum nt_table_id table, const void *rows,
+				 size_t count),
+		   void *data, GError **error);
 
 #endif

@@ -19,7 +19,8 @@ static void read_one(void *data, size_t item, unsigned worker)
 {
 	struct opening *opening = data;
 
-	summary_read(&opening->summaries[item], opening->paths->pdata[item], &opening->readers[worker]);
+	summary_read(&opening->summaries[item], opening->paths->pdata[item],
+		     &opening->readers[worker]);
 }
 
 static GArray *read_summaries(GPtrArray *paths, unsigned jobs)
@@ -32,7 +33,8 @@ static GArray *read_summaries(GPtrArray *paths, unsigned jobs)
 	g_array_set_clear_func(summaries, (GDestroyNotify)summary_clear);
 	for (unsigned i = 0; i < jobs; i++)
 		reader_init(&readers[i]);
-	workers_run(workers, paths->len, read_one, &(struct opening){ paths, (struct summary *)summaries->data, readers });
+	workers_run(workers, paths->len, read_one,
+		    &(struct opening){ paths, (struct summary *)summaries->data, readers });
 	for (unsigned i = 0; i < jobs; i++)
 		reader_clear(&readers[i]);
 	return summaries;
@@ -53,9 +55,11 @@ static GPtrArray *usable_summaries(Run *run, GArray *summaries, GHashTable *name
 			continue;
 		}
 		fatal = !fatal && summary->unreadable ? summary : fatal;
-		if (!first_named && g_hash_table_contains(named, path) && !g_str_has_suffix(path, ".nctr"))
+		if (!first_named && g_hash_table_contains(named, path) &&
+		    !g_str_has_suffix(path, ".nctr"))
 			first_named = summary;
-		g_ptr_array_add(run->warnings, g_strdup_printf("%s: %s; left out", path, summary->problem));
+		g_ptr_array_add(run->warnings,
+				g_strdup_printf("%s: %s; left out", path, summary->problem));
 	}
 	fatal = fatal ? fatal : first_named;
 	if (!fatal && !usable->len)
@@ -76,7 +80,8 @@ static const char *trace_of(const struct summary *summary)
 /* Of two copies of one segment, the longer comes first. */
 static int by_trace(const void *left, const void *right)
 {
-	const struct summary *a = *(struct summary *const *)left, *b = *(struct summary *const *)right;
+	const struct summary *a = *(struct summary *const *)left,
+			     *b = *(struct summary *const *)right;
 	int order = strcmp(trace_of(a), trace_of(b));
 
 	order = order ? order : ORDER(a->segment.number, b->segment.number);
@@ -103,7 +108,9 @@ static unsigned gather_trace(GPtrArray *usable, unsigned next, struct trace *tra
 		.oldest = usable->pdata[next],
 	};
 	g_array_set_clear_func(trace->segments, clear_segment);
-	for (; next < usable->len && g_str_equal(trace_of(usable->pdata[next]), trace_of(trace->oldest)); next++) {
+	for (; next < usable->len &&
+	       g_str_equal(trace_of(usable->pdata[next]), trace_of(trace->oldest));
+	     next++) {
 		struct summary *summary = usable->pdata[next];
 		struct segment segment = summary->segment;
 
@@ -116,7 +123,8 @@ static unsigned gather_trace(GPtrArray *usable, unsigned next, struct trace *tra
 	}
 	trace->start_ns = trace->oldest->segment.floor_ns;
 	if (trace->oldest->segment.number == 0)
-		trace->start_ns = MAX(0, fact_number(trace->oldest->facts, "start_ns", trace->start_ns));
+		trace->start_ns =
+			MAX(0, fact_number(trace->oldest->facts, "start_ns", trace->start_ns));
 	trace->end_ns = MAX(trace->newest->segment.ceiling_ns, trace->start_ns);
 	return next;
 }
@@ -135,8 +143,10 @@ static struct rank *rank_new(const struct trace *trace)
 		.end_ns = trace->end_ns,
 		.last = ending->last,
 		.lacks_start = first > 0,
-		.removed_operations = MAX(0, fact_number(trace->oldest->facts, "operations_before", 0)),
-		.missing_segments = trace->newest->segment.number - first + 1 - trace->segments->len,
+		.removed_operations =
+			MAX(0, fact_number(trace->oldest->facts, "operations_before", 0)),
+		.missing_segments =
+			trace->newest->segment.number - first + 1 - trace->segments->len,
 		.open_operations = g_array_ref(ending->open_operations),
 		.open_transfers = g_array_ref(ending->open_transfers),
 		.open_messages = g_array_ref(ending->open_messages),
@@ -169,7 +179,9 @@ void rank_free(void *data)
 
 static struct context *context_new(const struct trace *trace, const char *kind)
 {
-	struct context context = { kind ? kind : "unknown", g_hash_table_ref(trace->newest->facts), trace->segments, trace->start_ns, trace->end_ns, trace->ending->last };
+	struct context context = { kind ? kind : "unknown", g_hash_table_ref(trace->newest->facts),
+				   trace->segments,	    trace->start_ns,
+				   trace->end_ns,	    trace->ending->last };
 
 	return g_memdup2(&context, sizeof(context));
 }
@@ -200,9 +212,12 @@ static void assemble(Run *run, GPtrArray *usable)
 			continue;
 		}
 		g_ptr_array_add(ranks, rank_new(&trace));
-		g_ptr_array_add(comm_rows, (trace.newest->comms->len ? trace.newest : trace.ending)->comms);
+		g_ptr_array_add(comm_rows,
+				(trace.newest->comms->len ? trace.newest : trace.ending)->comms);
 		if (((struct rank *)ranks->pdata[ranks->len - 1])->missing_segments)
-			g_ptr_array_add(run->warnings, g_strdup_printf("%s: segments before this one are missing", trace.newest->segment.path));
+			g_ptr_array_add(run->warnings,
+					g_strdup_printf("%s: segments before this one are missing",
+							trace.newest->segment.path));
 	}
 
 	comms_match(ranks, comm_rows);
@@ -248,7 +263,13 @@ static void report_damage(Run *run, GArray *segments)
 		unsigned frames = segment->damaged_frames;
 
 		if (frames > segment->damage_reported)
-			g_ptr_array_add(run->warnings, g_strdup_printf("%s: %u damaged, cut or missing frame%s from byte %" PRIu64 " on; the rest is read", segment->path, frames, text_plural(frames), segment->first_damage));
+			g_ptr_array_add(
+				run->warnings,
+				g_strdup_printf(
+					"%s: %u damaged, cut or missing frame%s from byte %" PRIu64
+					" on; the rest is read",
+					segment->path, frames, text_plural(frames),
+					segment->first_damage));
 		segment->damage_reported = frames;
 	}
 }
@@ -288,15 +309,17 @@ unsigned rank_damaged_frames(const struct rank *rank)
 
 bool rank_is_whole(const struct rank *rank)
 {
-	return !rank->lacks_start && !rank->missing_segments && !rank->open_lost && !rank_damaged_frames(rank) &&
-	       !rank->last.dropped_operations && !rank->last.dropped_events;
+	return !rank->lacks_start && !rank->missing_segments && !rank->open_lost &&
+	       !rank_damaged_frames(rank) && !rank->last.dropped_operations &&
+	       !rank->last.dropped_events;
 }
 
 int member_number(const struct rank *rank, unsigned index, int comm_rank)
 {
 	const struct membership *own = rank_membership(rank, index);
 
-	return own && comm_rank >= 0 && comm_rank < own->comm->size ? own->comm->numbers[comm_rank] : -1;
+	return own && comm_rank >= 0 && comm_rank < own->comm->size ? own->comm->numbers[comm_rank]
+								    : -1;
 }
 
 const char *rank_ending(const struct rank *rank)

@@ -46,10 +46,10 @@ struct rank {
 	GArray *segments;    /* struct segment, oldest first */
 	GArray *memberships; /* struct membership, by the index that the trace's rows use */
 	int64_t start_ns, end_ns;
-	struct nt_heartbeat last; /* all zero if it has none */
-	bool lacks_start; /* its oldest segments are gone, as under the size cap */
+	struct nt_heartbeat last;    /* all zero if it has none */
+	bool lacks_start;	     /* its oldest segments are gone, as under the size cap */
 	uint64_t removed_operations; /* with them */
-	unsigned missing_segments; /* between the others */
+	unsigned missing_segments;   /* between the others */
 
 	/* What was in flight when the trace ends. */
 	GArray *open_operations; /* struct nt_operation */
@@ -82,9 +82,9 @@ struct absentee {
 struct launch {
 	char *id;
 	const char *job, *step; /* or NULL */
-	GPtrArray *ranks; /* struct rank, by number; none if its command never used NCCL */
+	GPtrArray *ranks;	/* struct rank, by number; none if its command never used NCCL */
 	GPtrArray *comms;	/* struct comm, oldest first */
-	GArray *absentees; /* struct absentee */
+	GArray *absentees;	/* struct absentee */
 	GPtrArray *contexts; /* those of the run that are of its job, or of none, and of its time */
 	unsigned hosts, gpus, clocks;
 	int64_t start_ns, end_ns;

@@ -12,7 +12,9 @@ int64_t fact_number(GHashTable *facts, const char *key, int64_t fallback)
 	const char *text = g_hash_table_lookup(facts, key);
 	gint64 number;
 
-	return text && g_ascii_string_to_signed(text, 10, -LATEST_TIME, LATEST_TIME, &number, NULL) ? number : fallback;
+	return text && g_ascii_string_to_signed(text, 10, -LATEST_TIME, LATEST_TIME, &number, NULL)
+		       ? number
+		       : fallback;
 }
 
 static const void *load_rows(struct summary *summary, Reader *reader, const struct nt_found *found)
@@ -32,7 +34,8 @@ static GArray *frames_from(struct summary *summary, struct nt_scanner *scanner, 
 	uint64_t expected = start;
 
 	/* From just past each header, so that a block cut short hides no frame. */
-	for (uint64_t at = start; nt_scan(scanner, at, &found); at = found.offset + NT_HEADER_SIZE) {
+	for (uint64_t at = start; nt_scan(scanner, at, &found);
+	     at = found.offset + NT_HEADER_SIZE) {
 		if (found.offset != expected && (frames->len || start == 0))
 			segment_note_damage(&summary->segment, 1, MIN(expected, found.offset));
 		g_array_append_val(frames, found);
@@ -52,12 +55,14 @@ static void take_facts(struct summary *summary, const struct nt_fact *rows, size
 {
 	summary->facts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	for (size_t i = 0; i < count; i++)
-		g_hash_table_insert(summary->facts, g_utf8_make_valid(rows[i].key, -1), g_utf8_make_valid(rows[i].value, -1));
+		g_hash_table_insert(summary->facts, g_utf8_make_valid(rows[i].key, -1),
+				    g_utf8_make_valid(rows[i].value, -1));
 }
 
 static bool is_sane(const struct nt_communicator *row)
 {
-	return row->index != NT_NO_COMM && row->rank >= 0 && row->rank < (row->ranks ? row->ranks : NT_MAX_RANKS) && row->ranks <= NT_MAX_RANKS;
+	return row->index != NT_NO_COMM && row->rank >= 0 &&
+	       row->rank < (row->ranks ? row->ranks : NT_MAX_RANKS) && row->ranks <= NT_MAX_RANKS;
 }
 
 /* Newest first, so a row that is already there is the later one. */
@@ -86,12 +91,15 @@ static bool find_identity(struct summary *summary, Reader *reader, GArray *frame
 
 	for (int i = frames->len - 1; i >= 0 && !(has_comms && summary->facts); i--) {
 		const struct nt_frame *frame = &frame_at(frames, i)->frame;
-		bool wanted = frame->table == NT_FACTS ? !summary->facts : frame->table == NT_COMMUNICATORS && !has_comms;
+		bool wanted = frame->table == NT_FACTS
+				      ? !summary->facts
+				      : frame->table == NT_COMMUNICATORS && !has_comms;
 		const void *rows = wanted ? load_rows(summary, reader, frame_at(frames, i)) : NULL;
 
 		if (rows && frame->table == NT_FACTS) {
 			take_facts(summary, rows, frame->rows);
-			has_comms |= g_strcmp0(g_hash_table_lookup(summary->facts, "kind"), "rank") != 0;
+			has_comms |=
+				g_strcmp0(g_hash_table_lookup(summary->facts, "kind"), "rank") != 0;
 		} else if (rows) {
 			take_comms(summary, rows, frame->rows);
 			has_comms = ((const struct nt_communicator *)rows)->index == 0;
@@ -131,8 +139,10 @@ static void take_open_rows(struct summary *summary, Reader *reader, GArray *fram
 			     summary->open_messages->len < last->open_messages;
 }
 
-/* Rows after the last heartbeat may hold what it still lists as open, which must not count twice. */
-static void drop_what_finished_later(struct summary *summary, Reader *reader, GArray *frames, int heartbeat)
+/* Rows after the last heartbeat may hold what it still lists as open, which must not count twice.
+ */
+static void drop_what_finished_later(struct summary *summary, Reader *reader, GArray *frames,
+				     int heartbeat)
 {
 	g_autoptr(GHashTable) finished = g_hash_table_new(NULL, NULL);
 	GArray *open = summary->open_operations;
@@ -140,7 +150,10 @@ static void drop_what_finished_later(struct summary *summary, Reader *reader, GA
 
 	for (unsigned i = heartbeat + 1; i < frames->len; i++) {
 		const struct nt_frame *frame = &frame_at(frames, i)->frame;
-		const struct nt_operation *rows = frame->table == NT_OPERATIONS ? load_rows(summary, reader, frame_at(frames, i)) : NULL;
+		const struct nt_operation *rows =
+			frame->table == NT_OPERATIONS
+				? load_rows(summary, reader, frame_at(frames, i))
+				: NULL;
 
 		for (size_t row = 0; rows && row < frame->rows; row++)
 			g_hash_table_add(finished, (void *)(uintptr_t)rows[row].id);
@@ -163,7 +176,9 @@ static bool find_ending(struct summary *summary, Reader *reader, GArray *frames)
 {
 	for (int i = frames->len - 1; i >= 0; i--) {
 		const struct nt_found *found = frame_at(frames, i);
-		const struct nt_heartbeat *row = found->frame.table == NT_HEARTBEATS ? load_rows(summary, reader, found) : NULL;
+		const struct nt_heartbeat *row = found->frame.table == NT_HEARTBEATS
+							 ? load_rows(summary, reader, found)
+							 : NULL;
 
 		if (!row)
 			continue;
@@ -171,7 +186,8 @@ static bool find_ending(struct summary *summary, Reader *reader, GArray *frames)
 		summary->last.time_ns = CLAMP(summary->last.time_ns, 1, LATEST_TIME);
 		take_open_rows(summary, reader, frames, i);
 		drop_what_finished_later(summary, reader, frames, i);
-		while (i >= 0 && (frame_at(frames, i) == found || open_array(summary, frame_at(frames, i)->frame.table)))
+		while (i >= 0 && (frame_at(frames, i) == found ||
+				  open_array(summary, frame_at(frames, i)->frame.table)))
 			i--;
 		return i >= 0;
 	}
@@ -183,13 +199,16 @@ static void read_tail(struct summary *summary, Reader *reader)
 	uint64_t size = reader->scanner.size, start = size;
 	bool has_identity = false, has_ending = false;
 
-	for (uint64_t tail = FIRST_TAIL_SIZE; start > 0 && !(has_identity && has_ending); tail *= 6) {
+	for (uint64_t tail = FIRST_TAIL_SIZE; start > 0 && !(has_identity && has_ending);
+	     tail *= 6) {
 		start = size > tail ? size - tail : 0;
 
 		g_autoptr(GArray) frames = frames_from(summary, &reader->scanner, start);
 
 		if (frames->len)
-			summary->segment.ceiling_ns = CLAMP(frame_at(frames, frames->len - 1)->frame.ceiling_ns, 0, LATEST_TIME);
+			summary->segment.ceiling_ns =
+				CLAMP(frame_at(frames, frames->len - 1)->frame.ceiling_ns, 0,
+				      LATEST_TIME);
 		has_identity = has_identity || find_identity(summary, reader, frames);
 		has_ending = has_ending || find_ending(summary, reader, frames);
 	}
@@ -210,7 +229,8 @@ static char *check_head(struct summary *summary, struct nt_scanner *scanner)
 		return g_strdup("not an ncclrec trace");
 	summary->unreadable = first.frame.version != NT_FORMAT_VERSION;
 	if (summary->unreadable)
-		return g_strdup_printf("trace format version %u needs a newer ncclana", first.frame.version);
+		return g_strdup_printf("trace format version %u needs a newer ncclana",
+				       first.frame.version);
 	summary->segment.floor_ns = CLAMP(first.frame.floor_ns, 0, LATEST_TIME);
 	return NULL;
 }
@@ -247,7 +267,8 @@ void summary_read(struct summary *summary, const char *path, Reader *reader)
 	} else if (!summary->problem && !summary->facts) {
 		summary->problem = g_strdup("cut or damaged before it says who wrote it");
 	} else if (!summary->problem) {
-		summary->segment.number = CLAMP(fact_number(summary->facts, "segment", 0), 0, G_MAXINT);
+		summary->segment.number =
+			CLAMP(fact_number(summary->facts, "segment", 0), 0, G_MAXINT);
 	}
 }
 

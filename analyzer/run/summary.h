@@ -6,11 +6,12 @@
 
 struct summary {
 	struct segment segment;
-	char *problem; /* why it cannot be used, or NULL */
+	char *problem;	 /* why it cannot be used, or NULL */
 	bool unreadable; /* the problem is not the file's own, so the run would be silently short */
 
 	GHashTable *facts;
-	GArray *comms; /* struct nt_communicator by index, with names of their own; opened_ns 0 if none */
+	GArray *comms; /* struct nt_communicator by index, with names of their own; opened_ns 0 if
+			  none */
 	struct nt_heartbeat last;
 	GArray *open_operations, *open_transfers, *open_messages;
 	bool open_lost;

@@ -6,7 +6,8 @@
 #include "analyzer/run/traffic.h"
 #include "analyzer/run/workers.h"
 
-/* A range is read with this much around it, for the other members of its first and last meetings. */
+/* A range is read with this much around it, for the other members of its first and last meetings.
+ */
 #define MARGIN_NS (3 * SECOND_NS / 2)
 
 /* The longest that a batch waits for its clock to be tied, and then for its meetings to fill. */
@@ -54,7 +55,8 @@ static int64_t saturated(int64_t ns, int64_t change_ns)
 
 static int64_t aligned(const struct sweeper *sweeper, const struct track *track, int64_t ns)
 {
-	return clock_aligned(clocks_model(sweeper->clocks, track->rank), CLAMP(ns, 0, INT64_MAX / 2));
+	return clock_aligned(clocks_model(sweeper->clocks, track->rank),
+			     CLAMP(ns, 0, INT64_MAX / 2));
 }
 
 static void start_track(void *data, size_t item, unsigned worker)
@@ -66,7 +68,8 @@ static void start_track(void *data, size_t item, unsigned worker)
 	track->rank = sweeper->launch->ranks->pdata[item];
 	track->last = &track->first;
 	if (from_ns != INT64_MIN)
-		from_ns = saturated(from_ns, clocks_model(sweeper->clocks, track->rank)->offset_ns - MARGIN_NS);
+		from_ns = saturated(from_ns, clocks_model(sweeper->clocks, track->rank)->offset_ns -
+						     MARGIN_NS);
 	cursor_start(&track->cursor, &sweeper->readers[worker], track->rank->segments, from_ns);
 	reader_rest(&sweeper->readers[worker]);
 }
@@ -86,12 +89,18 @@ static void load_frame(struct sweeper *sweeper, struct track *track, Reader *rea
 {
 	const struct nt_frame *frame = &track->cursor.found.frame;
 
-	if (aligned(sweeper, track, frame->ceiling_ns) < saturated(sweeper->range->from_ns, -MARGIN_NS))
+	if (aligned(sweeper, track, frame->ceiling_ns) <
+	    saturated(sweeper->range->from_ns, -MARGIN_NS))
 		return;
 	if (frame->table == NT_OPERATIONS && cursor_load(&track->cursor, reader))
-		add_batch(sweeper, track, batch_decode(track->rank, reader->decoder, frame->rows, sweeper->meetings));
-	else if (audience_wants(&sweeper->audience, frame->table) && cursor_load(&track->cursor, reader))
-		traffic_take(&track->traffic, &sweeper->audience, track->rank, clocks_model(sweeper->clocks, track->rank), frame, nt_decode_rows(reader->decoder));
+		add_batch(
+			sweeper, track,
+			batch_decode(track->rank, reader->decoder, frame->rows, sweeper->meetings));
+	else if (audience_wants(&sweeper->audience, frame->table) &&
+		 cursor_load(&track->cursor, reader))
+		traffic_take(&track->traffic, &sweeper->audience, track->rank,
+			     clocks_model(sweeper->clocks, track->rank), frame,
+			     nt_decode_rows(reader->decoder));
 }
 
 static void add_open_operations(struct sweeper *sweeper, struct track *track)
@@ -99,7 +108,10 @@ static void add_open_operations(struct sweeper *sweeper, struct track *track)
 	GArray *open = track->rank->open_operations;
 
 	for (unsigned done = 0; done < open->len; done += MANY_ROWS)
-		add_batch(sweeper, track, batch_of_rows(track->rank, &g_array_index(open, struct nt_operation, done), MIN(open->len - done, MANY_ROWS), sweeper->meetings));
+		add_batch(sweeper, track,
+			  batch_of_rows(track->rank,
+					&g_array_index(open, struct nt_operation, done),
+					MIN(open->len - done, MANY_ROWS), sweeper->meetings));
 }
 
 static void load_track(void *data, size_t item, unsigned worker)
@@ -113,10 +125,13 @@ static void load_track(void *data, size_t item, unsigned worker)
 	while (!track->finished) {
 		const struct nt_frame *frame = &cursor->found.frame;
 
-		track->finished = cursor->at_end || aligned(sweeper, track, frame->floor_ns) > saturated(sweeper->range->to_ns, MARGIN_NS);
+		track->finished =
+			cursor->at_end || aligned(sweeper, track, frame->floor_ns) >
+						  saturated(sweeper->range->to_ns, MARGIN_NS);
 		if (cursor->at_end)
 			add_open_operations(sweeper, track);
-		if (track->finished || aligned(sweeper, track, frame->ceiling_ns) > sweeper->until_ns)
+		if (track->finished ||
+		    aligned(sweeper, track, frame->ceiling_ns) > sweeper->until_ns)
 			break;
 		load_frame(sweeper, track, reader);
 		cursor_advance(cursor, reader);
@@ -133,9 +148,12 @@ static void align_track(void *data, size_t item, unsigned worker)
 	int64_t overdue_ns = hurry ? INT64_MAX : sweeper->until_ns - CLOCK_WAIT_NS;
 
 	traffic_release(&track->traffic, &sweeper->audience, track->rank, model, overdue_ns);
-	for (struct batch *batch; (batch = track->unjoined) && clock_aligned(model, batch->newest_ns) < overdue_ns;) {
+	for (struct batch *batch;
+	     (batch = track->unjoined) && clock_aligned(model, batch->newest_ns) < overdue_ns;) {
 		if (track->aligned_until_ns)
-			batch->view.jump_ns = clock_aligned(model, track->aligned_until_ns) - clock_aligned(&track->aligned_by, track->aligned_until_ns);
+			batch->view.jump_ns =
+				clock_aligned(model, track->aligned_until_ns) -
+				clock_aligned(&track->aligned_by, track->aligned_until_ns);
 		track->aligned_by = *model;
 		track->aligned_until_ns = batch->newest_ns;
 		batch_align(batch, model);
@@ -149,9 +167,11 @@ static void report_meeting(void *data, const struct stream *stream, const struct
 	const struct sweeper *sweeper = data;
 	const struct audience *audience = &sweeper->audience;
 
-	if (meeting_time(meeting) < sweeper->range->from_ns || meeting_time(meeting) > sweeper->range->to_ns)
+	if (meeting_time(meeting) < sweeper->range->from_ns ||
+	    meeting_time(meeting) > sweeper->range->to_ns)
 		return;
-	for (const struct visitor *visitor = audience->visitors; visitor < audience->visitors + audience->count; visitor++)
+	for (const struct visitor *visitor = audience->visitors;
+	     visitor < audience->visitors + audience->count; visitor++)
 		if (visitor->meeting)
 			visitor->meeting(visitor->data, stream, meeting);
 }
@@ -169,25 +189,31 @@ static void match(struct sweeper *sweeper, Workers *workers)
 
 	round->oldest_step_in_use = round->step;
 	round->now_ns = sweeper->until_ns;
-	for (struct track *track = sweeper->tracks; track < sweeper->tracks + sweeper->launch->ranks->len; track++) {
-		for (struct batch *batch = track->first; batch != track->unjoined; batch = batch->next) {
-			round->oldest_step_in_use = MIN(round->oldest_step_in_use, batch->joined_step);
+	for (struct track *track = sweeper->tracks;
+	     track < sweeper->tracks + sweeper->launch->ranks->len; track++) {
+		for (struct batch *batch = track->first; batch != track->unjoined;
+		     batch = batch->next) {
+			round->oldest_step_in_use =
+				MIN(round->oldest_step_in_use, batch->joined_step);
 			if (batch->joined_step == round->step)
 				meetings_offer(sweeper->meetings, batch);
 		}
 		if (track->unjoined)
-			round->now_ns = MIN(round->now_ns, aligned(sweeper, track, track->unjoined->newest_ns));
+			round->now_ns = MIN(round->now_ns,
+					    aligned(sweeper, track, track->unjoined->newest_ns));
 	}
 	workers_run(workers, sweeper->launch->comms->len, convene, sweeper);
 }
 
 static bool is_ready(const struct sweeper *sweeper, struct batch *batch)
 {
-	if (!sweeper->matches || sweeper->round.last || sweeper->round.now_ns - batch->newest_ns > MEETING_WAIT_NS)
+	if (!sweeper->matches || sweeper->round.last ||
+	    sweeper->round.now_ns - batch->newest_ns > MEETING_WAIT_NS)
 		return true;
 	/* From the end, since the newest rows are the likeliest to be waiting. */
 	for (; batch->rows_ready < batch->view.count; batch->rows_ready++) {
-		const struct meeting *meeting = batch->meeting[batch->view.count - 1 - batch->rows_ready];
+		const struct meeting *meeting =
+			batch->meeting[batch->view.count - 1 - batch->rows_ready];
 
 		if (meeting && !meeting_is_final(meeting))
 			return false;
@@ -201,9 +227,11 @@ static void deliver_track(void *data, size_t item, unsigned worker)
 	struct track *track = &sweeper->tracks[item];
 	const struct audience *audience = &sweeper->audience;
 
-	for (struct batch *batch; (batch = track->first) != track->unjoined && is_ready(sweeper, batch);) {
+	for (struct batch *batch;
+	     (batch = track->first) != track->unjoined && is_ready(sweeper, batch);) {
 		batch_trim(batch, sweeper->range->from_ns, sweeper->range->to_ns);
-		for (const struct visitor *visitor = audience->visitors; visitor < audience->visitors + audience->count; visitor++)
+		for (const struct visitor *visitor = audience->visitors;
+		     visitor < audience->visitors + audience->count; visitor++)
 			if (visitor->operations && batch->view.count)
 				visitor->operations(visitor->data, &batch->view);
 		track->first = batch->next;
@@ -212,7 +240,8 @@ static void deliver_track(void *data, size_t item, unsigned worker)
 	if (!track->first)
 		track->last = &track->first;
 	if (sweeper->round.last && track->cursor.at_end)
-		traffic_deliver_open(audience, track->rank, clocks_model(sweeper->clocks, track->rank), sweeper->meetings);
+		traffic_deliver_open(audience, track->rank,
+				     clocks_model(sweeper->clocks, track->rank), sweeper->meetings);
 }
 
 /* Where the next step must reach for anything to be read; INT64_MAX when all is read. */
@@ -220,9 +249,11 @@ static int64_t next_frame_ns(const struct sweeper *sweeper)
 {
 	int64_t next_ns = INT64_MAX;
 
-	for (const struct track *track = sweeper->tracks; track < sweeper->tracks + sweeper->launch->ranks->len; track++)
+	for (const struct track *track = sweeper->tracks;
+	     track < sweeper->tracks + sweeper->launch->ranks->len; track++)
 		if (!track->finished)
-			next_ns = MIN(next_ns, aligned(sweeper, track, track->cursor.found.frame.ceiling_ns));
+			next_ns = MIN(next_ns, aligned(sweeper, track,
+						       track->cursor.found.frame.ceiling_ns));
 	return next_ns;
 }
 
@@ -232,14 +263,20 @@ static int64_t done_ns(struct sweeper *sweeper)
 	int64_t done = sweeper->until_ns;
 
 	sweeper->rows_held = 0;
-	for (const struct track *track = sweeper->tracks; track < sweeper->tracks + sweeper->launch->ranks->len; track++) {
-		int64_t own_ns = track->finished ? INT64_MAX : aligned(sweeper, track, track->cursor.found.frame.floor_ns);
+	for (const struct track *track = sweeper->tracks;
+	     track < sweeper->tracks + sweeper->launch->ranks->len; track++) {
+		int64_t own_ns = track->finished ? INT64_MAX
+						 : aligned(sweeper, track,
+							   track->cursor.found.frame.floor_ns);
 
 		own_ns = MAX(own_ns, sweeper->until_ns - MEETING_WAIT_NS);
 		for (const struct batch *batch = track->first; batch; batch = batch->next) {
-			int64_t oldest_ns = MAX(batch->oldest_ns, batch->newest_ns - MEETING_WAIT_NS);
+			int64_t oldest_ns =
+				MAX(batch->oldest_ns, batch->newest_ns - MEETING_WAIT_NS);
 
-			own_ns = MIN(own_ns, batch->joined_step ? oldest_ns : aligned(sweeper, track, oldest_ns));
+			own_ns = MIN(own_ns, batch->joined_step
+						     ? oldest_ns
+						     : aligned(sweeper, track, oldest_ns));
 			sweeper->rows_held += batch->view.count;
 		}
 		done = MIN(done, own_ns);
@@ -270,7 +307,8 @@ static bool end_step(struct sweeper *sweeper, unsigned jobs, GError **error)
 			return false;
 		}
 	}
-	for (const struct visitor *visitor = audience->visitors; visitor < audience->visitors + audience->count; visitor++)
+	for (const struct visitor *visitor = audience->visitors;
+	     visitor < audience->visitors + audience->count; visitor++)
 		if (visitor->step && !visitor->step(visitor->data, done, error))
 			return false;
 	return true;
@@ -287,7 +325,8 @@ static bool run_steps(struct sweeper *sweeper, unsigned jobs, GError **error)
 	next_ns = next_frame_ns(sweeper);
 	while (!sweeper->round.last) {
 		sweeper->round.step++;
-		sweeper->until_ns = MAX(sweeper->until_ns + sweeper->step_ns, MIN(next_ns, INT64_MAX / 2));
+		sweeper->until_ns =
+			MAX(sweeper->until_ns + sweeper->step_ns, MIN(next_ns, INT64_MAX / 2));
 		workers_run(workers, ranks, load_track, sweeper);
 		adapt_step(sweeper);
 		clocks_update(sweeper->clocks, sweeper->until_ns);

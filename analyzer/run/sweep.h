@@ -50,8 +50,8 @@ struct meeting {
 	bool stuck;	   /* a member was still in it well after the others had ended */
 	bool mismatched;   /* members disagree on the count, type or root */
 	bool end_is_early; /* the ends are lower bounds */
-	bool complete; /* every member that left a trace has arrived */
-	bool aligned; /* its members' times are on one clock */
+	bool complete;	   /* every member that left a trace has arrived */
+	bool aligned;	   /* its members' times are on one clock */
 	bool barrier;
 	uint8_t algo, proto;
 	uint64_t signature;
@@ -95,7 +95,8 @@ struct visitor {
 	/* Once for each meeting, a stream's in order. Setting it makes the sweep match. */
 	void (*meeting)(void *data, const struct stream *stream, const struct meeting *meeting);
 	/* All but a few late rows that ended before `done_ns` have been handed over. Steps are
-	 * about a second apart: closer where much happened, further where nothing happened. False stops the sweep. */
+	 * about a second apart: closer where much happened, further where nothing happened. False
+	 * stops the sweep. */
 	bool (*step)(void *data, int64_t done_ns, GError **error);
 };
 
@@ -104,7 +105,7 @@ struct clock_report {
 	int64_t offset_ns; /* its clock minus the aligned one, at `at_ns` */
 	double drift_ppm;
 	double error_ns; /* typical; NaN if the collectives did not tie it to the others */
-	int64_t at_ns; /* the last evidence, on its own clock */
+	int64_t at_ns;	 /* the last evidence, on its own clock */
 };
 
 /* For a time near the last evidence; further off, the drift may have been another. */

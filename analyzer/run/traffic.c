@@ -12,8 +12,10 @@ struct traffic {
 
 static bool visitor_wants(const struct visitor *visitor, unsigned table)
 {
-	return (table == NT_TRANSFERS && visitor->transfers) || (table == NT_MESSAGES && visitor->messages) ||
-	       (table == NT_CHANNELS && visitor->channels) || (table == NT_HEARTBEATS && visitor->heartbeat);
+	return (table == NT_TRANSFERS && visitor->transfers) ||
+	       (table == NT_MESSAGES && visitor->messages) ||
+	       (table == NT_CHANNELS && visitor->channels) ||
+	       (table == NT_HEARTBEATS && visitor->heartbeat);
 }
 
 bool audience_wants(const struct audience *audience, unsigned table)
@@ -50,7 +52,8 @@ static int64_t align_row(const struct clock_model *model, unsigned table, void *
 	}
 }
 
-static void deliver(const struct audience *audience, const struct rank *rank, const struct clock_model *model, unsigned table, void *rows, size_t count)
+static void deliver(const struct audience *audience, const struct rank *rank,
+		    const struct clock_model *model, unsigned table, void *rows, size_t count)
 {
 	size_t size = nt_table(table)->row_size, kept = 0;
 
@@ -62,7 +65,8 @@ static void deliver(const struct audience *audience, const struct rank *rank, co
 		if (kept++ != i)
 			memcpy((char *)rows + (kept - 1) * size, (char *)rows + i * size, size);
 	}
-	for (const struct visitor *visitor = audience->visitors; kept && visitor < audience->visitors + audience->count; visitor++) {
+	for (const struct visitor *visitor = audience->visitors;
+	     kept && visitor < audience->visitors + audience->count; visitor++) {
 		if (!visitor_wants(visitor, table))
 			continue;
 		if (table == NT_TRANSFERS)
@@ -72,7 +76,8 @@ static void deliver(const struct audience *audience, const struct rank *rank, co
 		else if (table == NT_CHANNELS)
 			visitor->channels(visitor->data, rank, rows, kept);
 		for (size_t i = 0; table == NT_HEARTBEATS && i < kept; i++)
-			visitor->heartbeat(visitor->data, rank, (const struct nt_heartbeat *)rows + i);
+			visitor->heartbeat(visitor->data, rank,
+					   (const struct nt_heartbeat *)rows + i);
 	}
 }
 
@@ -92,10 +97,11 @@ void traffic_take(struct traffic **held, const struct audience *audience, const 
 	memcpy((*held)->rows, rows, size);
 }
 
-void traffic_release(struct traffic **held, const struct audience *audience, const struct rank *rank,
-		     const struct clock_model *model, int64_t before_ns)
+void traffic_release(struct traffic **held, const struct audience *audience,
+		     const struct rank *rank, const struct clock_model *model, int64_t before_ns)
 {
-	for (struct traffic *block; (block = *held) && align(model, &(int64_t){ block->frame.ceiling_ns }) < before_ns;) {
+	for (struct traffic *block;
+	     (block = *held) && align(model, &(int64_t){ block->frame.ceiling_ns }) < before_ns;) {
 		deliver(audience, rank, model, block->frame.table, block->rows, block->frame.rows);
 		*held = block->next;
 		g_free(block);
@@ -121,7 +127,8 @@ void traffic_deliver_open(const struct audience *audience, const struct rank *ra
 		struct nt_messages *row = &g_array_index(messages, struct nt_messages, i);
 		const struct membership *membership = rank_membership(rank, row->comm);
 
-		if (row->status < NT_CALLED && membership && meetings_exchange_is_stuck(meetings, membership->comm, row->last_exchange))
+		if (row->status < NT_CALLED && membership &&
+		    meetings_exchange_is_stuck(meetings, membership->comm, row->last_exchange))
 			row->status = NT_RUNNING;
 	}
 	deliver(audience, rank, model, NT_TRANSFERS, transfers->data, transfers->len);

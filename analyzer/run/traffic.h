@@ -20,8 +20,8 @@ void traffic_take(struct traffic **held, const struct audience *audience, const 
 		  const struct clock_model *model, const struct nt_frame *frame, void *rows);
 
 /* Delivers the blocks that ended before `before_ns`. */
-void traffic_release(struct traffic **held, const struct audience *audience, const struct rank *rank,
-		     const struct clock_model *model, int64_t before_ns);
+void traffic_release(struct traffic **held, const struct audience *audience,
+		     const struct rank *rank, const struct clock_model *model, int64_t before_ns);
 void traffic_discard(struct traffic *held);
 
 /* The transfers and messages that were in flight at the end. */

@@ -14,7 +14,8 @@ struct workers {
 
 static void take_items(Workers *workers, unsigned worker)
 {
-	for (size_t item; (item = __atomic_fetch_add(&workers->next, 1, __ATOMIC_RELAXED)) < workers->items;)
+	for (size_t item;
+	     (item = __atomic_fetch_add(&workers->next, 1, __ATOMIC_RELAXED)) < workers->items;)
 		workers->body(workers->data, item, worker);
 }
 
@@ -54,7 +55,8 @@ void workers_free(Workers *workers)
 	g_free(workers);
 }
 
-void workers_run(Workers *workers, size_t items, void (*body)(void *data, size_t item, unsigned worker), void *data)
+void workers_run(Workers *workers, size_t items,
+		 void (*body)(void *data, size_t item, unsigned worker), void *data)
 {
 	gboolean shared = items > 1 && workers->threads->len;
 

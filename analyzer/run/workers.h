@@ -11,6 +11,7 @@ void workers_free(Workers *workers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workers, workers_free)
 
 /* Calls `body` once for each item below `items`, and returns when all are done. */
-void workers_run(Workers *workers, size_t items, void (*body)(void *data, size_t item, unsigned worker), void *data);
+void workers_run(Workers *workers, size_t items,
+		 void (*body)(void *data, size_t item, unsigned worker), void *data);
 
 #endif

@@ -11,7 +11,7 @@ struct group {
 	uint64_t key;
 	uint8_t func;
 	int source, destination;
-	GArray *tallies;	/* struct tally; NULL until it needs one */
+	GArray *tallies; /* struct tally; NULL until it needs one */
 	uint64_t folded_count, folded_bytes, folded_unfinished;
 };
 
@@ -67,40 +67,47 @@ static struct tally *tally_of(struct group *group, const struct meeting *meeting
 
 	for (unsigned i = 0; i < tallies->len; i++) {
 		struct tally *tally = &g_array_index(tallies, struct tally, i);
-		bool fits = i < EXACT_SIZES ? tally->min_size == size : g_bit_storage(tally->min_size) == g_bit_storage(size);
+		bool fits = i < EXACT_SIZES ? tally->min_size == size
+					    : g_bit_storage(tally->min_size) == g_bit_storage(size);
 
 		if (fits && tally->algo == meeting->algo && tally->proto == meeting->proto)
 			return tally;
 	}
-	g_array_append_vals(tallies, (&(struct tally){ size, size, meeting->algo, meeting->proto }), 1);
+	g_array_append_vals(tallies, (&(struct tally){ size, size, meeting->algo, meeting->proto }),
+			    1);
 	return &g_array_index(tallies, struct tally, tallies->len - 1);
 }
 
 static void on_meeting(void *data, const struct stream *stream, const struct meeting *meeting)
 {
 	struct comm_groups *comm = &((struct groups *)data)->comms[stream->comm->index];
-	uint64_t size = stream->numbering == NT_BY_EXCHANGE ? meeting->size / meeting->arrived : meeting->size;
+	uint64_t size = stream->numbering == NT_BY_EXCHANGE ? meeting->size / meeting->arrived
+							    : meeting->size;
 
 	if (comm->last_stream != stream) {
 		comm->last_stream = stream;
-		comm->last_group = group_of(comm, stream->func, stream->source, stream->destination);
+		comm->last_group =
+			group_of(comm, stream->func, stream->source, stream->destination);
 	}
 	tally_add(tally_of(comm->last_group, meeting, size), meeting, size);
 }
 
 /* The sender speaks for a message, or the receiver where the sender left no trace. */
-static void on_messages(void *data, const struct rank *rank, const struct nt_messages *rows, size_t count)
+static void on_messages(void *data, const struct rank *rank, const struct nt_messages *rows,
+			size_t count)
 {
 	for (const struct nt_messages *row = rows; row < rows + count; row++) {
 		const struct membership *own = rank_membership(rank, row->comm);
 		struct comm_groups *comm;
 		struct group *group;
 
-		if (!own || row->peer < 0 || row->peer >= own->comm->size || (!row->is_send && own->comm->members[row->peer]))
+		if (!own || row->peer < 0 || row->peer >= own->comm->size ||
+		    (!row->is_send && own->comm->members[row->peer]))
 			continue;
 		comm = &((struct groups *)data)->comms[own->comm->index];
 		g_mutex_lock(&comm->lock);
-		group = group_of(comm, NT_SEND, row->is_send ? own->rank : row->peer, row->is_send ? row->peer : own->rank);
+		group = group_of(comm, NT_SEND, row->is_send ? own->rank : row->peer,
+				 row->is_send ? row->peer : own->rank);
 		if (row->status < NT_CALLED) {
 			group->folded_count += row->count;
 			group->folded_bytes += row->bytes;
@@ -118,7 +125,8 @@ struct visitor groups_begin(const struct launch *launch)
 	groups->launch = launch;
 	groups->comms = g_new0(struct comm_groups, launch->comms->len);
 	for (unsigned c = 0; c < launch->comms->len; c++)
-		groups->comms[c].groups = g_hash_table_new_full(key_hash, g_int64_equal, group_free, NULL);
+		groups->comms[c].groups =
+			g_hash_table_new_full(key_hash, g_int64_equal, group_free, NULL);
 	return (struct visitor){ groups, .meeting = on_meeting, .messages = on_messages };
 }
 
@@ -126,7 +134,8 @@ static int by_size(const void *left, const void *right)
 {
 	const struct tally *a = left, *b = right;
 
-	return a->min_size != b->min_size ? ORDER(a->min_size, b->min_size) : ORDER(a->algo << 8 | a->proto, b->algo << 8 | b->proto);
+	return a->min_size != b->min_size ? ORDER(a->min_size, b->min_size)
+					  : ORDER(a->algo << 8 | a->proto, b->algo << 8 | b->proto);
 }
 
 static int by_key(const void *a, const void *b)
@@ -149,9 +158,11 @@ static int breakdown_order(const void *left, const void *right, void *unused)
 	return order ? order : by_size(&a->tally, &b->tally);
 }
 
-static void add_to_breakdown(GTree *tree, const struct comm *comm, unsigned func, const struct tally *tally)
+static void add_to_breakdown(GTree *tree, const struct comm *comm, unsigned func,
+			     const struct tally *tally)
 {
-	struct breakdown wanted = { { func, comm->size, comm->hosts }, { tally->min_size, 0, tally->algo, tally->proto } };
+	struct breakdown wanted = { { func, comm->size, comm->hosts },
+				    { tally->min_size, 0, tally->algo, tally->proto } };
 	struct breakdown *row = g_tree_lookup(tree, &wanted);
 
 	if (!row) {
@@ -171,10 +182,13 @@ static gboolean finish_breakdown(void *key, void *value, void *stats)
 	return FALSE;
 }
 
-static void finish_group(const struct comm *comm, struct group *group, GTree *breakdown, Stats *stats)
+static void finish_group(const struct comm *comm, struct group *group, GTree *breakdown,
+			 Stats *stats)
 {
 	GArray *sizes = g_array_new(FALSE, FALSE, sizeof(struct size_stats));
-	struct tally sum = { .count = group->folded_count, .bytes = group->folded_bytes, .unfinished = group->folded_unfinished };
+	struct tally sum = { .count = group->folded_count,
+			     .bytes = group->folded_bytes,
+			     .unfinished = group->folded_unfinished };
 	struct operation_stats all;
 
 	if (group->tallies)
@@ -195,9 +209,14 @@ static void finish_group(const struct comm *comm, struct group *group, GTree *br
 	if (!all.count)
 		g_array_unref(sizes);
 	else if (group->func == NT_SEND)
-		g_array_append_vals(stats->p2p, (&(struct p2p_stats){ comm, group->source, group->destination, all, sizes }), 1);
+		g_array_append_vals(stats->p2p,
+				    (&(struct p2p_stats){ comm, group->source, group->destination,
+							  all, sizes }),
+				    1);
 	else
-		g_array_append_vals(stats->collectives, (&(struct collective_stats){ comm, group->func, all, sizes }), 1);
+		g_array_append_vals(stats->collectives,
+				    (&(struct collective_stats){ comm, group->func, all, sizes }),
+				    1);
 }
 
 void groups_end(void *data, Stats *stats)

@@ -45,15 +45,20 @@ static struct link *link_between(GHashTable *links, int source, int destination)
 	return link;
 }
 
-static struct link *link_of(void *data, const struct rank *rank, unsigned comm, int source, int destination)
+static struct link *link_of(void *data, const struct rank *rank, unsigned comm, int source,
+			    int destination)
 {
-	return link_between(((GHashTable **)data)[rank->index], member_number(rank, comm, source), member_number(rank, comm, destination));
+	return link_between(((GHashTable **)data)[rank->index], member_number(rank, comm, source),
+			    member_number(rank, comm, destination));
 }
 
-static void on_transfers(void *data, const struct rank *rank, const struct nt_transfer *rows, size_t count)
+static void on_transfers(void *data, const struct rank *rank, const struct nt_transfer *rows,
+			 size_t count)
 {
 	for (const struct nt_transfer *row = rows; row < rows + count; row++) {
-		struct link *link = link_of(data, rank, row->comm, row->is_send ? row->rank : row->peer, row->is_send ? row->peer : row->rank);
+		struct link *link =
+			link_of(data, rank, row->comm, row->is_send ? row->rank : row->peer,
+				row->is_send ? row->peer : row->rank);
 
 		if (!row->is_send) {
 			link->received_bytes += row->bytes;
@@ -70,10 +75,12 @@ static void on_transfers(void *data, const struct rank *rank, const struct nt_tr
 	}
 }
 
-static void on_channels(void *data, const struct rank *rank, const struct nt_channel *rows, size_t count)
+static void on_channels(void *data, const struct rank *rank, const struct nt_channel *rows,
+			size_t count)
 {
 	for (const struct nt_channel *row = rows; row < rows + count; row++)
-		fit_add(&link_of(data, rank, row->comm, row->rank, row->peer)->fit, row->fastest_bytes, row->fastest_ns);
+		fit_add(&link_of(data, rank, row->comm, row->rank, row->peer)->fit,
+			row->fastest_bytes, row->fastest_ns);
 }
 
 struct visitor links_begin(const struct launch *launch)
@@ -94,7 +101,8 @@ static void add_link(void *key, void *value, void *links)
 	sum->steps += part->steps;
 	sum->received_bytes += part->received_bytes;
 	sum->received_steps += part->received_steps;
-	sum->busy_ns += part->shared ? MIN(part->busy_ns, (uint64_t)part->open.total_ns) : part->busy_ns;
+	sum->busy_ns +=
+		part->shared ? MIN(part->busy_ns, (uint64_t)part->open.total_ns) : part->busy_ns;
 	sum->peer_wait_ns += part->peer_wait_ns;
 	fit_merge(&sum->fit, &part->fit);
 }
@@ -122,7 +130,8 @@ void links_end(void *data, Stats *stats)
 		const struct link *link = item->data;
 		/* Without the sender's trace, the receiver still tells the bytes. */
 		struct link_stats row = {
-			link->source, link->destination,
+			link->source,
+			link->destination,
 			link->steps ? link->bytes : link->received_bytes,
 			link->steps ? link->steps : link->received_steps,
 			fit_latency_ns(&link->fit),

@@ -42,7 +42,8 @@ static void on_operations(void *data, const struct op_batch *batch)
 
 struct visitor ranks_begin(const struct launch *launch)
 {
-	return (struct visitor){ g_new0(struct rank_tally, launch->ranks->len), .operations = on_operations };
+	return (struct visitor){ g_new0(struct rank_tally, launch->ranks->len),
+				 .operations = on_operations };
 }
 
 static struct distribution finish(struct sketch *sketch, struct time_union *covered)

@@ -18,7 +18,8 @@ void sketch_widen(struct sketch *sketch, unsigned bucket)
 	}
 	buckets = g_new0(uint64_t, end - first);
 	if (sketch->length)
-		memcpy(buckets + (sketch->first - first), sketch->buckets, sketch->length * sizeof(*buckets));
+		memcpy(buckets + (sketch->first - first), sketch->buckets,
+		       sketch->length * sizeof(*buckets));
 	g_free(sketch->buckets);
 	sketch->buckets = buckets;
 	sketch->first = first;
@@ -64,8 +65,12 @@ struct distribution sketch_distribution(const struct sketch *sketch)
 {
 	if (!sketch->count)
 		return (struct distribution){ 0, NAN, NAN, NAN, NAN, NAN };
-	return (struct distribution){ sketch->count, sketch->total_ns, (double)sketch->total_ns / sketch->count,
-				      sketch_percentile(sketch, 50), sketch_percentile(sketch, 99), sketch->max_ns };
+	return (struct distribution){ sketch->count,
+				      sketch->total_ns,
+				      (double)sketch->total_ns / sketch->count,
+				      sketch_percentile(sketch, 50),
+				      sketch_percentile(sketch, 99),
+				      sketch->max_ns };
 }
 
 void sketch_clear(struct sketch *sketch)

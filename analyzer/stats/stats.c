@@ -11,14 +11,16 @@ struct stats_collector {
 	void *groups, *ranks, *links, *steps;
 };
 
-struct stats_collector *stats_begin(struct launch *launch, const struct sweep_range *range, struct visitor *visitors)
+struct stats_collector *stats_begin(struct launch *launch, const struct sweep_range *range,
+				    struct visitor *visitors)
 {
 	visitors[0] = groups_begin(launch);
 	visitors[1] = ranks_begin(launch);
 	visitors[2] = links_begin(launch);
 	visitors[3] = steps_begin(launch);
 
-	struct stats_collector collector = { launch, *range, visitors[0].data, visitors[1].data, visitors[2].data, visitors[3].data };
+	struct stats_collector collector = { launch,	       *range,		 visitors[0].data,
+					     visitors[1].data, visitors[2].data, visitors[3].data };
 
 	return g_memdup2(&collector, sizeof(collector));
 }
@@ -46,7 +48,8 @@ static void find_span(Stats *stats, const struct sweep_range *range)
 
 		start_ns = MIN(start_ns, clock_report_align(clock, rank->start_ns));
 		end_ns = MAX(end_ns, clock_report_align(clock, rank->end_ns));
-		stats->clock_error_ns = isnan(clock->error_ns) ? NAN : MAX(clock->error_ns, stats->clock_error_ns);
+		stats->clock_error_ns =
+			isnan(clock->error_ns) ? NAN : MAX(clock->error_ns, stats->clock_error_ns);
 	}
 	stats->start_ns = CLAMP(range->from_ns, start_ns, end_ns);
 	stats->end_ns = CLAMP(range->to_ns, start_ns, end_ns);
@@ -64,23 +67,30 @@ static void explain_gaps(Stats *stats)
 	limits_of_data(stats->launch, stats->notes);
 	limits_of_recording(stats->launch, stats->notes);
 	for (unsigned i = 0; i < stats->collectives->len; i++) {
-		const struct collective_stats *row = &g_array_index(stats->collectives, struct collective_stats, i);
+		const struct collective_stats *row =
+			&g_array_index(stats->collectives, struct collective_stats, i);
 
 		untimed_row |= !row->all.time.count;
 		lower_bound |= row->all.transfer_is_lower_bound;
 	}
 	for (unsigned i = 0; i < stats->p2p->len; i++)
-		lower_bound |= g_array_index(stats->p2p, struct p2p_stats, i).all.transfer_is_lower_bound;
+		lower_bound |=
+			g_array_index(stats->p2p, struct p2p_stats, i).all.transfer_is_lower_bound;
 	for (unsigned i = 0; i < stats->links->len; i++)
 		no_latency |= isnan(g_array_index(stats->links, struct link_stats, i).latency_ns);
 	if (untimed_row && stats->timed)
-		note(stats, "NCCL gives no GPU times for copy-engine collectives, symmetric kernels or, from 2.29.2 and unless NCCL_ALLGATHERV_ENABLE=0, broadcasts.");
+		note(stats,
+		     "NCCL gives no GPU times for copy-engine collectives, symmetric kernels or, "
+		     "from 2.29.2 and unless NCCL_ALLGATHERV_ENABLE=0, broadcasts.");
 	if (lower_bound)
-		note(stats, "NCCL stamps the end of a group of messages early, so their times are lower bounds and their bandwidths upper bounds.");
+		note(stats, "NCCL stamps the end of a group of messages early, so their times are "
+			    "lower bounds and their bandwidths upper bounds.");
 	if (no_latency)
-		note(stats, "A link's latency needs sends of three sizes whose times lie near a line.");
+		note(stats,
+		     "A link's latency needs sends of three sizes whose times lie near a line.");
 	if (isnan(stats->clock_error_ns) && stats->timed)
-		note(stats, "No collective ties some hosts' clocks together, so waits for their messages are not known.");
+		note(stats, "No collective ties some hosts' clocks together, so waits for their "
+			    "messages are not known.");
 }
 
 Stats *stats_end(struct stats_collector *ending, struct clock_report *clocks)

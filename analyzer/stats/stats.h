@@ -33,7 +33,7 @@ struct collective_stats {
 
 struct p2p_stats {
 	const struct comm *comm;
-	int source, destination; /* ranks in the communicator */
+	int source, destination;    /* ranks in the communicator */
 	struct operation_stats all; /* the messages of folded all-to-alls have no times */
 	GArray *sizes;		    /* without those */
 };
@@ -63,11 +63,11 @@ typedef struct stats {
 	const struct launch *launch;
 	int64_t start_ns, end_ns; /* of the launch, or the part of it in the range */
 	uint64_t operations, timed, unfinished;
-	GArray *collectives; /* struct collective_stats */
-	GArray *breakdown;   /* struct breakdown_stats */
-	GArray *p2p;	     /* struct p2p_stats */
-	GArray *ranks;	     /* struct rank_stats, as in the launch */
-	GArray *links;	     /* struct link_stats */
+	GArray *collectives;	     /* struct collective_stats */
+	GArray *breakdown;	     /* struct breakdown_stats */
+	GArray *p2p;		     /* struct p2p_stats */
+	GArray *ranks;		     /* struct rank_stats, as in the launch */
+	GArray *links;		     /* struct link_stats */
 	struct clock_report *clocks; /* by clock_index */
 	double clock_error_ns;	     /* the worst; NaN if some hosts could not be tied */
 	Steps *steps;
@@ -81,7 +81,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stats, stats_free)
 /* To share a sweep with other analyses: stats_begin() gives the visitors, and stats_end() takes the
  * sweep's clock reports, which it keeps. */
 enum { STATS_VISITORS = 4 };
-struct stats_collector *stats_begin(struct launch *launch, const struct sweep_range *range, struct visitor *visitors);
+struct stats_collector *stats_begin(struct launch *launch, const struct sweep_range *range,
+				    struct visitor *visitors);
 Stats *stats_end(struct stats_collector *collector, struct clock_report *clocks);
 
 #endif

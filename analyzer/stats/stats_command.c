@@ -5,9 +5,12 @@
 static int run(const struct command *command, int argc, char **argv, GError **error)
 {
 	gboolean json = FALSE, all_rows = FALSE;
-	const GOptionEntry options[] = { CLI_JSON_OPTION(&json), CLI_ALL_OPTION(&all_rows), { NULL } };
+	const GOptionEntry options[] = { CLI_JSON_OPTION(&json),
+					 CLI_ALL_OPTION(&all_rows),
+					 { NULL } };
 	g_auto(Selection) selection = { 0 };
-	g_auto(GStrv) paths = cli_parse(command, options, selection_options(&selection), argv, error);
+	g_auto(GStrv) paths =
+		cli_parse(command, options, selection_options(&selection), argv, error);
 
 	if (!paths || !selection_open(&selection, paths, LATEST_LAUNCH, error))
 		return EXIT_TROUBLE;
@@ -24,5 +27,9 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 }
 
 const struct command stats_command = {
-	"stats", "RUN...", "collective, P2P, rank and link statistics", "ncclana stats --from -5m ncclrec-4711", run,
+	"stats",
+	"RUN...",
+	"collective, P2P, rank and link statistics",
+	"ncclana stats --from -5m ncclrec-4711",
+	run,
 };

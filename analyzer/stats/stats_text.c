@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* A table longer than the first shows only the second. */
-enum { LONGEST_TABLE = 32, WORST_ROWS = 12 };
+enum { LONGEST_TABLE = 20, WORST_ROWS = 10 };
 
 struct section {
 	const char *title;
@@ -26,12 +26,14 @@ static void time_cells(Table *table, const struct operation_stats *all)
 
 static void bandwidth_cell(Table *table, const struct operation_stats *all, double rate)
 {
-	table_cell(table, "%s%s", all->transfer_is_lower_bound ? "<" : "", text_number(rate, rate < 10 ? 2 : 1).text);
+	table_cell(table, "%s%s", all->transfer_is_lower_bound ? "<" : "",
+		   text_number(rate, rate < 10 ? 2 : 1).text);
 }
 
 static void comm_cell(Table *table, const struct comm *comm)
 {
-	table_cell(table, "%s%s%s", text_comm(comm->id).text, comm->name ? " " : "", comm->name ? comm->name : "");
+	table_cell(table, "%s%s%s", text_comm(comm->id).text, comm->name ? " " : "",
+		   comm->name ? comm->name : "");
 }
 
 static void rank_cell(Table *table, int number)
@@ -76,7 +78,8 @@ static void breakdown_cells(Table *table, const void *data)
 	table_cell(table, "%s", nt_name(&nt_funcs, row->func));
 	table_cell(table, "%d", row->ranks);
 	table_cell(table, "%u", row->hosts);
-	table_cell(table, "%s%s", text_bytes(size->min_size).text, size->max_size > size->min_size ? "+" : "");
+	table_cell(table, "%s%s", text_bytes(size->min_size).text,
+		   size->max_size > size->min_size ? "+" : "");
 	table_cell(table, "%s", size->algo ? nt_name(&nt_algos, size->algo) : "-");
 	table_cell(table, "%s", size->proto ? nt_name(&nt_protos, size->proto) : "-");
 	table_cell(table, "%" PRIu64, size->all.count);
@@ -130,7 +133,8 @@ static double link_badness(const void *data)
 {
 	const struct link_stats *row = data;
 
-	return isnan(row->bandwidth) || row->bytes / MAX(row->steps, 1) < 16384 ? -1e9 : -row->bandwidth;
+	return isnan(row->bandwidth) || row->bytes / MAX(row->steps, 1) < 16384 ? -1e9
+										: -row->bandwidth;
 }
 
 static void link_cells(Table *table, const void *data)
@@ -166,7 +170,8 @@ static void print_section(const struct section *section, GArray *rows, bool all_
 	if (!all_rows && rows->len > LONGEST_TABLE) {
 		g_ptr_array_sort_with_data(shown, worst_first, (void *)section);
 		g_ptr_array_set_size(shown, WORST_ROWS);
-		printf(": the %u of %u %s (--all shows all)", shown->len, rows->len, section->worst);
+		printf(": the %u of %u %s (--all shows all)", shown->len, rows->len,
+		       section->worst);
 	}
 	putchar('\n');
 	for (unsigned i = 0; i < shown->len; i++)
@@ -179,32 +184,48 @@ static void print_summary(const Stats *stats)
 	const struct launch *launch = stats->launch;
 
 	text_line("Launch %s: %u rank%s on %u host%s, %u communicator%s, %s from %s", launch->id,
-		  launch->ranks->len, text_plural(launch->ranks->len), launch->hosts, text_plural(launch->hosts),
-		  launch->comms->len, text_plural(launch->comms->len),
-		  text_duration(stats->end_ns - stats->start_ns).text, text_time(stats->start_ns).text);
-	printf("%" PRIu64 " operation%s, %.0f%% with GPU times", stats->operations, text_plural(stats->operations),
+		  launch->ranks->len, text_plural(launch->ranks->len), launch->hosts,
+		  text_plural(launch->hosts), launch->comms->len, text_plural(launch->comms->len),
+		  text_duration(stats->end_ns - stats->start_ns).text,
+		  text_time(stats->start_ns).text);
+	printf("%" PRIu64 " operation%s, %.0f%% with GPU times", stats->operations,
+	       text_plural(stats->operations),
 	       floor(100.0 * stats->timed / MAX(stats->operations, 1)));
 	if (stats->unfinished)
 		printf(", and %" PRIu64 " unfinished", stats->unfinished);
-	puts(launch_is_complete(launch) ? "; the record is complete" : "; the record is not complete (see 'ncclana info')");
+	puts(launch_is_complete(launch) ? "; the record is complete"
+					: "; the record is not complete (see 'ncclana info')");
 	if (stats->steps->count)
 		printf("%" PRIu64 " steps of %s (median; slowest %s)\n", stats->steps->count,
-		       text_duration(stats->steps->time.p50).text, text_duration(stats->steps->time.max).text);
+		       text_duration(stats->steps->time.p50).text,
+		       text_duration(stats->steps->time.max).text);
 	if (launch->clocks > 1 && !isnan(stats->clock_error_ns))
-		printf("Hosts' clocks aligned to within %s\n", text_duration(stats->clock_error_ns).text);
+		printf("Hosts' clocks aligned to within %s\n",
+		       text_duration(stats->clock_error_ns).text);
 }
 
 void stats_print(const Stats *stats, bool all_rows)
 {
 	static const char longest[] = "that took the most time";
 	static const struct section sections[] = {
-		{ "Collectives", "communicator|>ranks|function|>count|>bytes|>p50|>p99|>mean wait|>algbw GB/s|>busbw GB/s", longest, collective_badness, collective_cells },
-		{ "Collectives by size", "function|>ranks|>hosts|>size|algorithm|protocol|>count|>p50|>p99|>mean wait|>busbw GB/s", longest, breakdown_badness, breakdown_cells },
-		{ "Point to point", "communicator|>from|>to|>count|>bytes|>p50|>p99|>mean wait|>GB/s", longest, p2p_badness, p2p_cells },
-		{ "Ranks", ">rank|host|>operations|>bytes|>in NCCL|>waiting|>p50|>p99|>max", "that waited least", rank_badness, rank_cells },
-		{ "Network links", ">from|>to|>bytes|>sends|>latency|>GB/s", "that were slowest", link_badness, link_cells },
+		{ "Collectives",
+		  "communicator|>ranks|function|>count|>bytes|>p50|>p99|>mean wait|>algbw "
+		  "GB/s|>busbw GB/s",
+		  longest, collective_badness, collective_cells },
+		{ "Collectives by size",
+		  "function|>ranks|>hosts|>size|algorithm|protocol|>count|>p50|>p99|>mean "
+		  "wait|>busbw GB/s",
+		  longest, breakdown_badness, breakdown_cells },
+		{ "Point to point",
+		  "communicator|>from|>to|>count|>bytes|>p50|>p99|>mean wait|>GB/s", longest,
+		  p2p_badness, p2p_cells },
+		{ "Ranks", ">rank|host|>operations|>bytes|>in NCCL|>waiting|>p50|>p99|>max",
+		  "that waited least", rank_badness, rank_cells },
+		{ "Network links", ">from|>to|>bytes|>sends|>latency|>GB/s", "that were slowest",
+		  link_badness, link_cells },
 	};
-	GArray *rows[] = { stats->collectives, stats->breakdown, stats->p2p, stats->ranks, stats->links };
+	GArray *rows[] = { stats->collectives, stats->breakdown, stats->p2p, stats->ranks,
+			   stats->links };
 
 	print_summary(stats);
 	for (size_t s = 0; s < G_N_ELEMENTS(sections); s++)

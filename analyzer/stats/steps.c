@@ -11,7 +11,8 @@ enum { MOST_KINDS = 512, MOST_STRETCHES = 4096, FEWEST_STEPS = 3 };
 #define LEAST_SPAN 0.5
 #define MOST_SPREAD 3.0
 
-/* A marker far rarer than the next kind is a log line or an evaluation, unless it moves real data. */
+/* A marker far rarer than the next kind is a log line or an evaluation, unless it moves real data.
+ */
 #define RARE 4
 #define REAL_DATA (1 << 20)
 
@@ -43,13 +44,19 @@ static void kind_free(void *data)
 static struct kind *kind_of(struct finder *finder, const struct op_shape *shape)
 {
 	const struct nt_operation *keys = &shape->keys;
-	uint64_t key = (((shape->size * 31 + keys->comm) * 0x9e3779b97f4a7c15u + keys->func) * 65537 + keys->peer) * 0x9e3779b97f4a7c15u >> 16;
+	uint64_t key =
+		(((shape->size * 31 + keys->comm) * 0x9e3779b97f4a7c15u + keys->func) * 65537 +
+		 keys->peer) *
+			0x9e3779b97f4a7c15u >>
+		16;
 	struct kind *kind = g_hash_table_lookup(finder->by_key, &key);
 
 	if (kind || finder->kinds->len == MOST_KINDS || !shape->counted)
 		return shape->counted ? kind : NULL;
 	kind = g_new(struct kind, 1);
-	*kind = (struct kind){ key, shape->size, .stretches = g_array_new(FALSE, TRUE, sizeof(struct step_stretch)), .steps_a_stretch = 1 };
+	*kind = (struct kind){ key, shape->size,
+			       .stretches = g_array_new(FALSE, TRUE, sizeof(struct step_stretch)),
+			       .steps_a_stretch = 1 };
 	g_hash_table_add(finder->by_key, kind);
 	g_ptr_array_add(finder->kinds, kind);
 	return kind;
@@ -60,7 +67,9 @@ static void halve_stretches(struct kind *kind)
 	struct step_stretch *all = (struct step_stretch *)kind->stretches->data;
 
 	for (size_t i = 0; i < MOST_STRETCHES / 2; i++)
-		all[i] = (struct step_stretch){ all[2 * i + 1].end_ns, all[2 * i].steps + all[2 * i + 1].steps, all[2 * i].total_ns + all[2 * i + 1].total_ns };
+		all[i] = (struct step_stretch){ all[2 * i + 1].end_ns,
+						all[2 * i].steps + all[2 * i + 1].steps,
+						all[2 * i].total_ns + all[2 * i + 1].total_ns };
 	g_array_set_size(kind->stretches, MOST_STRETCHES / 2);
 	kind->steps_a_stretch *= 2;
 }
@@ -70,13 +79,16 @@ static void add_interval(struct kind *kind, int64_t end_ns)
 	GArray *stretches = kind->stretches;
 	struct step_stretch *last;
 
-	if (!stretches->len || g_array_index(stretches, struct step_stretch, stretches->len - 1).steps == kind->steps_a_stretch) {
+	if (!stretches->len ||
+	    g_array_index(stretches, struct step_stretch, stretches->len - 1).steps ==
+		    kind->steps_a_stretch) {
 		if (stretches->len == MOST_STRETCHES)
 			halve_stretches(kind);
 		g_array_set_size(stretches, stretches->len + 1);
 	}
 	last = &g_array_index(stretches, struct step_stretch, stretches->len - 1);
-	*last = (struct step_stretch){ end_ns, last->steps + 1, last->total_ns + end_ns - kind->last_ns };
+	*last = (struct step_stretch){ end_ns, last->steps + 1,
+				       last->total_ns + end_ns - kind->last_ns };
 	sketch_add(&kind->intervals, end_ns - kind->last_ns);
 }
 
@@ -102,7 +114,8 @@ static void on_operations(void *data, const struct op_batch *batch)
 		else
 			kind->first_ns = end_ns;
 		kind->last_ns = end_ns;
-		finder->first_ns = MIN(finder->first_ns, kind->intervals.count ? kind->first_ns : INT64_MAX);
+		finder->first_ns =
+			MIN(finder->first_ns, kind->intervals.count ? kind->first_ns : INT64_MAX);
 		finder->last_ns = MAX(finder->last_ns, end_ns);
 	}
 }
@@ -115,7 +128,8 @@ static const struct rank *witness(const struct launch *launch)
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		const struct rank *rank = launch->ranks->pdata[r];
 
-		if (!best || (rank->last.operations > 2 * best->last.operations) || (rank_is_whole(rank) && !rank_is_whole(best) && rank->last.operations))
+		if (!best || (rank->last.operations > 2 * best->last.operations) ||
+		    (rank_is_whole(rank) && !rank_is_whole(best) && rank->last.operations))
 			best = rank;
 	}
 	return best;
@@ -125,7 +139,8 @@ struct visitor steps_begin(const struct launch *launch)
 {
 	struct finder *finder = g_new(struct finder, 1);
 
-	*finder = (struct finder){ witness(launch), g_hash_table_new(g_int64_hash, g_int64_equal), g_ptr_array_new_with_free_func(kind_free), INT64_MAX };
+	*finder = (struct finder){ witness(launch), g_hash_table_new(g_int64_hash, g_int64_equal),
+				   g_ptr_array_new_with_free_func(kind_free), INT64_MAX };
 	return (struct visitor){ finder, .operations = on_operations };
 }
 
@@ -135,7 +150,8 @@ static bool is_regular(const struct finder *finder, const struct kind *kind)
 	double median_ns = sketch_percentile(intervals, 50);
 
 	return intervals->count + 1 >= FEWEST_STEPS && median_ns > 0 &&
-	       kind->last_ns - kind->first_ns >= LEAST_SPAN * (finder->last_ns - finder->first_ns) &&
+	       kind->last_ns - kind->first_ns >=
+		       LEAST_SPAN * (finder->last_ns - finder->first_ns) &&
 	       sketch_percentile(intervals, 80) <= MOST_SPREAD * sketch_percentile(intervals, 20);
 }
 
@@ -161,7 +177,8 @@ static struct kind *choose_marker(struct finder *finder)
 			continue;
 		if (marker && kind->intervals.count < RARE * marker->intervals.count) {
 			alike++;
-			if (kind->size >= REAL_DATA && kind->intervals.count <= marker->intervals.count + 2)
+			if (kind->size >= REAL_DATA &&
+			    kind->intervals.count <= marker->intervals.count + 2)
 				marker = marker->size >= REAL_DATA ? marker : kind;
 			continue;
 		}
@@ -180,7 +197,8 @@ Steps *steps_end(void *data)
 
 	steps->count = marker ? marker->intervals.count + 1 : 0;
 	steps->time = sketch_distribution(marker ? &marker->intervals : &(struct sketch){ 0 });
-	steps->stretches = marker ? g_steal_pointer(&marker->stretches) : g_array_new(FALSE, FALSE, sizeof(struct step_stretch));
+	steps->stretches = marker ? g_steal_pointer(&marker->stretches)
+				  : g_array_new(FALSE, FALSE, sizeof(struct step_stretch));
 	g_hash_table_unref(finder->by_key);
 	g_ptr_array_unref(finder->kinds);
 	return steps;

@@ -15,7 +15,8 @@ struct step_stretch {
 typedef struct steps {
 	uint64_t count; /* 0 if the operations do not repeat */
 	struct distribution time;
-	GArray *stretches; /* struct step_stretch, at most a few thousand: one a step in a short run */
+	GArray *stretches; /* struct step_stretch, at most a few thousand: one a step in a short run
+			    */
 } Steps;
 
 struct visitor steps_begin(const struct launch *launch);

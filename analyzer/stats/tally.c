@@ -21,7 +21,8 @@ void tally_add(struct tally *tally, const struct meeting *meeting, uint64_t size
 	sketch_add(&tally->transfer, transfer_ns);
 	tally->transferred_bytes += size;
 	tally->lower_bound |= meeting->end_is_early;
-	wait_ns = meeting->aligned ? meeting->start.ns - meeting->first_start_ns : meeting->longest_ns - meeting->shortest_ns;
+	wait_ns = meeting->aligned ? meeting->start.ns - meeting->first_start_ns
+				   : meeting->longest_ns - meeting->shortest_ns;
 	if (meeting->timed > 1)
 		sketch_add(&tally->wait, wait_ns);
 }
@@ -46,10 +47,15 @@ void tally_merge(struct tally *tally, const struct tally *other)
 
 struct size_stats tally_result(const struct tally *tally, unsigned func, int ranks)
 {
-	double algbw = tally->transfer.count ? (double)tally->transferred_bytes / tally->transfer.total_ns : NAN;
+	double algbw = tally->transfer.count
+			       ? (double)tally->transferred_bytes / tally->transfer.total_ns
+			       : NAN;
 
 	return (struct size_stats){
-		tally->min_size, tally->max_size, tally->algo, tally->proto,
+		tally->min_size,
+		tally->max_size,
+		tally->algo,
+		tally->proto,
 		{
 			.count = tally->count,
 			.bytes = tally->bytes,

@@ -8,7 +8,8 @@ static void make_room(struct time_union *covered)
 {
 	unsigned forgotten = covered->count / 2;
 
-	if (covered->capacity < USUAL_CAPACITY || (covered->too_short && covered->capacity < GREATEST_CAPACITY)) {
+	if (covered->capacity < USUAL_CAPACITY ||
+	    (covered->too_short && covered->capacity < GREATEST_CAPACITY)) {
 		covered->capacity = MAX(4 * covered->capacity, FIRST_CAPACITY);
 		covered->spans = g_renew(struct span, covered->spans, covered->capacity);
 		covered->too_short = FALSE;
@@ -16,7 +17,8 @@ static void make_room(struct time_union *covered)
 	}
 	covered->forgotten_until_ns = covered->spans[forgotten - 1].end_ns;
 	covered->count -= forgotten;
-	memmove(covered->spans, covered->spans + forgotten, covered->count * sizeof(*covered->spans));
+	memmove(covered->spans, covered->spans + forgotten,
+		covered->count * sizeof(*covered->spans));
 }
 
 void union_insert(struct time_union *covered, int64_t start_ns, int64_t end_ns)
@@ -48,7 +50,8 @@ void union_insert(struct time_union *covered, int64_t start_ns, int64_t end_ns)
 
 void union_shift(struct time_union *covered, int64_t ns)
 {
-	for (struct span *span = covered->spans; ns && span && span < covered->spans + covered->count; span++) {
+	for (struct span *span = covered->spans;
+	     ns && span && span < covered->spans + covered->count; span++) {
 		span->start_ns += ns;
 		span->end_ns += ns;
 	}

@@ -11,7 +11,7 @@ struct time_union {
 	int64_t total_ns;
 	struct span {
 		int64_t start_ns, end_ns;
-	} *spans; /* disjoint and in order */
+	} * spans; /* disjoint and in order */
 	unsigned count, capacity;
 	int64_t forgotten_until_ns;
 	gboolean too_short;
@@ -22,7 +22,8 @@ void union_insert(struct time_union *covered, int64_t start_ns, int64_t end_ns);
 static inline void union_add(struct time_union *covered, int64_t start_ns, int64_t end_ns)
 {
 	/* One unsigned comparison for "neither empty nor full". */
-	if (G_UNLIKELY(covered->count - 1 >= covered->capacity - 1 || start_ns < covered->spans[covered->count - 1].end_ns)) {
+	if (G_UNLIKELY(covered->count - 1 >= covered->capacity - 1 ||
+		       start_ns < covered->spans[covered->count - 1].end_ns)) {
 		union_insert(covered, start_ns, end_ns);
 		return;
 	}

@@ -50,8 +50,8 @@ static int write_all(int fd, const uint8_t *bytes, size_t size)
 	return 0;
 }
 
-int nt_output_write(struct nt_output *output, enum nt_table_id table, const void *rows, size_t count,
-		    int64_t floor_ns, int64_t newest_ns)
+int nt_output_write(struct nt_output *output, enum nt_table_id table, const void *rows,
+		    size_t count, int64_t floor_ns, int64_t newest_ns)
 {
 	struct nt_frame *frame = &output->frame;
 	size_t row_size = nt_table(table)->row_size;
@@ -64,8 +64,10 @@ int nt_output_write(struct nt_output *output, enum nt_table_id table, const void
 		const uint8_t *bytes;
 
 		frame->rows = count - done < BLOCK_ROWS ? count - done : BLOCK_ROWS;
-		bytes = nt_encode(output->encoder, frame, (const char *)rows + done * row_size, row_size);
-		error = bytes ? write_all(output->fd, bytes, NT_HEADER_SIZE + frame->packed_size) : -EFBIG;
+		bytes = nt_encode(output->encoder, frame, (const char *)rows + done * row_size,
+				  row_size);
+		error = bytes ? write_all(output->fd, bytes, NT_HEADER_SIZE + frame->packed_size)
+			      : -EFBIG;
 	}
 	return error;
 }

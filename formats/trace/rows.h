@@ -42,6 +42,7 @@ enum nt_status {
 	NT_QUEUED,	 /* launched; its kernel has not started */
 	NT_RUNNING,	 /* its kernel has started */
 	NT_TRANSFERRING, /* only its network transfers are known to be open */
+	NT_PENDING,	 /* launched; nothing tells whether its kernel has started */
 };
 
 enum nt_timing {
@@ -58,7 +59,7 @@ enum nt_numbering {
 	NT_BY_CALL,	/* seen only as an API call, or run by the copy engine */
 	NT_BY_EXCHANGE, /* an all-to-all folded from its messages */
 	NT_BY_REPLAY,	/* a graph replay that NCCL did not number */
-	NT_NUMBERING_COUNT,
+	NT_BY_GROUP,	/* another tool's count of all a communicator's collectives */
 };
 
 enum nt_operation_flag {
@@ -142,12 +143,12 @@ struct nt_heartbeat {
 	int64_t gpu_offset_ns; /* host time minus GPU time; 0 if unknown */
 	int64_t gpu_drift_ppb;
 	int64_t last_activity_ns;
-	uint64_t operations;	     /* handed to the disk, in this and earlier segments */
-	uint64_t dropped_operations; /* issued, and not in the trace */
-	uint64_t dropped_events;     /* anything else that was lost */
-	uint64_t orphan_events;	     /* came too late to join their operation */
+	uint64_t operations;		/* handed to the disk, in this and earlier segments */
+	uint64_t dropped_operations;	/* issued, and not in the trace */
+	uint64_t dropped_events;	/* anything else that was lost */
+	uint64_t orphan_events;		/* came too late to join their operation */
 	uint64_t unfinished_operations; /* left behind by an abort */
-	uint32_t open_operations;    /* rows in the open_* frames just before this one */
+	uint32_t open_operations;	/* rows in the open_* frames just before this one */
 	uint32_t open_transfers;
 	uint32_t open_messages;
 	uint8_t ending;
@@ -191,9 +192,9 @@ struct nt_host_fact {
 /* One measured value of a benchmark. */
 struct nt_benchmark {
 	const char *file, *benchmark, *test, *measure, *setup;
-	uint64_t size;	     /* UINT64_MAX if it has none */
-	int64_t value_micro; /* millionths */
-	uint32_t curve;	     /* numbers the file's tables */
+	uint64_t size;	      /* UINT64_MAX if it has none */
+	int64_t value_micro;  /* millionths */
+	uint32_t curve;	      /* numbers the file's tables */
 	int32_t ranks, nodes; /* 0 if not stated */
 	uint8_t validation;   /* 0 not checked, 1 passed, 2 failed */
 };

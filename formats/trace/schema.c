@@ -5,10 +5,11 @@
 	static const char *const name##_names[] = { __VA_ARGS__ };                                 \
 	const struct nt_vocabulary name = { name##_names, COUNT(name##_names) }
 
-VOCABULARY(nt_statuses, "finished", "issued", "called", "queued", "running", "transferring");
+VOCABULARY(nt_statuses, "finished", "issued", "called", "queued", "running", "transferring",
+	   "pending");
 VOCABULARY(nt_timings, "none", "gpu", "gpu_end_early", "network");
 VOCABULARY(nt_endings, "running", "finalized", "exited");
-VOCABULARY(nt_numberings, "nccl", "peer", "call", "exchange", "replay");
+VOCABULARY(nt_numberings, "nccl", "peer", "call", "exchange", "replay", "group");
 VOCABULARY(nt_calls, "start", "state", "stop");
 
 #define FIELD(field) (((ROW *)0)->field)
@@ -100,13 +101,19 @@ static const struct nt_column channels[] = {
 
 #define ROW struct nt_heartbeat
 static const struct nt_column heartbeats[] = {
-	COLUMN(time_ns, NT_PLAIN),	    NAMED(ending, NT_PLAIN, &nt_endings),
-	COLUMN(last_activity_ns, NT_PLAIN), COLUMN(wall_step_ns, NT_PLAIN),
-	COLUMN(gpu_offset_ns, NT_PLAIN),    COLUMN(gpu_drift_ppb, NT_PLAIN),
-	COLUMN(operations, NT_PLAIN),	    COLUMN(dropped_operations, NT_PLAIN),
-	COLUMN(dropped_events, NT_PLAIN),   COLUMN(orphan_events, NT_PLAIN),
+	COLUMN(time_ns, NT_PLAIN),
+	NAMED(ending, NT_PLAIN, &nt_endings),
+	COLUMN(last_activity_ns, NT_PLAIN),
+	COLUMN(wall_step_ns, NT_PLAIN),
+	COLUMN(gpu_offset_ns, NT_PLAIN),
+	COLUMN(gpu_drift_ppb, NT_PLAIN),
+	COLUMN(operations, NT_PLAIN),
+	COLUMN(dropped_operations, NT_PLAIN),
+	COLUMN(dropped_events, NT_PLAIN),
+	COLUMN(orphan_events, NT_PLAIN),
 	COLUMN(unfinished_operations, NT_PLAIN),
-	COLUMN(open_operations, NT_PLAIN),  COLUMN(open_transfers, NT_PLAIN),
+	COLUMN(open_operations, NT_PLAIN),
+	COLUMN(open_transfers, NT_PLAIN),
 	COLUMN(open_messages, NT_PLAIN),
 };
 #undef ROW
@@ -120,36 +127,33 @@ static const struct nt_column events[] = {
 
 #define ROW struct nt_series
 static const struct nt_column series[] = {
-	COLUMN(id, NT_DELTA), COLUMN(host, NT_TEXT), COLUMN(source, NT_TEXT), COLUMN(device, NT_TEXT),
-	COLUMN(metric, NT_TEXT), COLUMN(decimals, NT_PLAIN),
+	COLUMN(id, NT_DELTA),	 COLUMN(host, NT_TEXT),	  COLUMN(source, NT_TEXT),
+	COLUMN(device, NT_TEXT), COLUMN(metric, NT_TEXT), COLUMN(decimals, NT_PLAIN),
 };
 #undef ROW
 
 #define ROW struct nt_sample
 static const struct nt_column samples[] = {
-	COLUMN(series, NT_KEY), COLUMN(time_ns, NT_DELTA), COLUMN(value, NT_COUNTER),
+	COLUMN(series, NT_KEY),
+	COLUMN(time_ns, NT_DELTA),
+	COLUMN(value, NT_COUNTER),
 };
 #undef ROW
 
 #define ROW struct nt_host_fact
 static const struct nt_column host_facts[] = {
-	COLUMN(section, NT_TEXT), COLUMN(key, NT_TEXT), COLUMN(value, NT_TEXT),
+	COLUMN(section, NT_TEXT),
+	COLUMN(key, NT_TEXT),
+	COLUMN(value, NT_TEXT),
 };
 #undef ROW
 
 #define ROW struct nt_benchmark
 static const struct nt_column benchmarks[] = {
-	COLUMN(file, NT_TEXT),
-	COLUMN(benchmark, NT_TEXT),
-	COLUMN(test, NT_TEXT),
-	COLUMN(measure, NT_TEXT),
-	COLUMN(setup, NT_TEXT),
-	COLUMN(size, NT_PLAIN),
-	COLUMN(value_micro, NT_PLAIN),
-	COLUMN(curve, NT_PLAIN),
-	COLUMN(ranks, NT_PLAIN),
-	COLUMN(nodes, NT_PLAIN),
-	COLUMN(validation, NT_PLAIN),
+	COLUMN(file, NT_TEXT),	       COLUMN(benchmark, NT_TEXT),   COLUMN(test, NT_TEXT),
+	COLUMN(measure, NT_TEXT),      COLUMN(setup, NT_TEXT),	     COLUMN(size, NT_PLAIN),
+	COLUMN(value_micro, NT_PLAIN), COLUMN(curve, NT_PLAIN),	     COLUMN(ranks, NT_PLAIN),
+	COLUMN(nodes, NT_PLAIN),       COLUMN(validation, NT_PLAIN),
 };
 #undef ROW
 

@@ -37,7 +37,8 @@ enum event_state {
 	STATE_GROUP_END_ENTERED = 24,
 };
 
-typedef void nccl_logger(int level, unsigned long flags, const char *file, int line, const char *format, ...);
+typedef void nccl_logger(int level, unsigned long flags, const char *file, int line,
+			 const char *format, ...);
 
 /* What follows the identity, in every version. */
 struct coll_fields {
@@ -166,8 +167,10 @@ struct profiler {
 	const char *name;
 	union {
 		int (*v2)(void **context, int *mask);
-		int (*v4)(void **context, int *mask, const char *name, uint64_t comm_id, int nodes, int ranks, int rank, nccl_logger *logger);
-		int (*v5)(void **context, uint64_t comm_id, int *mask, const char *name, int nodes, int ranks, int rank, nccl_logger *logger);
+		int (*v4)(void **context, int *mask, const char *name, uint64_t comm_id, int nodes,
+			  int ranks, int rank, nccl_logger *logger);
+		int (*v5)(void **context, uint64_t comm_id, int *mask, const char *name, int nodes,
+			  int ranks, int rank, nccl_logger *logger);
 	} init;
 	int (*start)(void *context, void **handle, const struct descriptor *descriptor);
 	int (*stop)(void *handle);

@@ -13,7 +13,8 @@
 
 static uint32_t other_events;
 
-APART void keep_event(enum nt_call call, unsigned code, handle_t handle, handle_t parent, uint64_t value)
+APART void keep_event(enum nt_call call, unsigned code, handle_t handle, handle_t parent,
+		      uint64_t value)
 {
 	struct event_message *message = queue_reserve(sizeof(*message), DETAIL);
 	struct comm *comm = comm_in_slot(handle_slot(handle));
@@ -32,11 +33,13 @@ INLINE handle_t start_coll(int version, struct comm *comm, const struct descript
 	handle_t parent = (handle_t)event->parent;
 
 	if (version >= 5)
-		return coll_start(comm, parent, (handle_t)event->coll.group, &event->coll.call, &event->coll.plan);
+		return coll_start(comm, parent, (handle_t)event->coll.group, &event->coll.call,
+				  &event->coll.plan);
 	if (version == 4)
 		return coll_start(comm, 0, parent, &event->coll.call, &event->coll.plan);
 	recorder_identify(comm, &event->coll_v2.identity, event->rank);
-	return coll_start(comm, 0, parent, &event->coll_v2.call, version == 2 ? &event->coll_v2.plan : &event->coll_v3.plan);
+	return coll_start(comm, 0, parent, &event->coll_v2.call,
+			  version == 2 ? &event->coll_v2.plan : &event->coll_v3.plan);
 }
 
 INLINE handle_t start_p2p(int version, struct comm *comm, const struct descriptor *event)
@@ -44,7 +47,8 @@ INLINE handle_t start_p2p(int version, struct comm *comm, const struct descripto
 	handle_t parent = (handle_t)event->parent;
 
 	if (version >= 5)
-		return p2p_start(comm, parent, (handle_t)event->p2p.group, &event->p2p.call, event->p2p.call.channels);
+		return p2p_start(comm, parent, (handle_t)event->p2p.group, &event->p2p.call,
+				 event->p2p.call.channels);
 	if (version == 4)
 		return p2p_start(comm, 0, parent, &event->p2p.call, event->p2p.call.channels);
 	recorder_identify(comm, &event->p2p_v2.identity, event->rank);
@@ -64,9 +68,12 @@ INLINE handle_t start_launch_side(int version, struct comm *comm, const struct d
 	case EVENT_GROUP_API:
 		return group_start(comm, event->group_captured);
 	case EVENT_COLL_API:
-		return call_start(comm, parent, event->coll_api.func, event->coll_api.count, event->coll_api.type, event->coll_api.root, event->coll_api.captured);
+		return call_start(comm, parent, event->coll_api.func, event->coll_api.count,
+				  event->coll_api.type, event->coll_api.root,
+				  event->coll_api.captured);
 	case EVENT_P2P_API:
-		return call_start(comm, parent, event->p2p_api.func, event->p2p_api.count, event->p2p_api.type, -1, event->p2p_api.captured);
+		return call_start(comm, parent, event->p2p_api.func, event->p2p_api.count,
+				  event->p2p_api.type, -1, event->p2p_api.captured);
 	case EVENT_KERNEL_LAUNCH:
 		launch_start(comm, parent);
 		return 0;
@@ -89,7 +96,8 @@ INLINE handle_t start_rare(int version, void *context, const struct descriptor *
 	struct comm *comm;
 
 	if (type_of(version, event) == EVENT_PROXY_OP)
-		return proxy_op_start(context, (handle_t)event->parent, event->rank, &event->proxy_op);
+		return proxy_op_start(context, (handle_t)event->parent, event->rank,
+				      &event->proxy_op);
 	comm = comm_of_context(context);
 	return comm ? start_launch_side(version, comm, event) : 0;
 }
@@ -109,24 +117,30 @@ static uint64_t start_value(int version, const struct descriptor *event)
 }
 
 /* At level `full` every event needs a handle, or its states and its stop would not come. */
-APART handle_t keep_start(int version, void *context, const struct descriptor *event, handle_t handle)
+APART handle_t keep_start(int version, void *context, const struct descriptor *event,
+			  handle_t handle)
 {
 	struct comm *comm = comm_of_context(context);
 
 	if (!handle)
-		handle = handle_make(HANDLE_OTHER, comm ? comm->slot : UNKNOWN_SLOT, ADD(other_events, 1), 0);
-	keep_event(NT_EVENT_START, __builtin_ctzll(type_of(version, event) | UINT64_C(1) << 63), handle, (handle_t)event->parent, start_value(version, event));
+		handle = handle_make(HANDLE_OTHER, comm ? comm->slot : UNKNOWN_SLOT,
+				     ADD(other_events, 1), 0);
+	keep_event(NT_EVENT_START, __builtin_ctzll(type_of(version, event) | UINT64_C(1) << 63),
+		   handle, (handle_t)event->parent, start_value(version, event));
 	return handle;
 }
 
 /* Kernel channels and steps are nine callbacks in ten, so the rest stay out of their way. */
-INLINE int start_event(int version, handle_t (*rare)(void *, const struct descriptor *), void *context, void **out, const struct descriptor *event)
+INLINE int start_event(int version, handle_t (*rare)(void *, const struct descriptor *),
+		       void *context, void **out, const struct descriptor *event)
 {
 	uint64_t type = type_of(version, event);
 	handle_t handle;
 
 	if (type == EVENT_KERNEL_CH)
-		handle = version >= 4 ? kernel_start((handle_t)event->parent, event->kernel.channel, event->kernel.gpu_ns) : 0;
+		handle = version >= 4 ? kernel_start((handle_t)event->parent, event->kernel.channel,
+						     event->kernel.gpu_ns)
+				      : 0;
 	else if (type == EVENT_PROXY_STEP)
 		handle = step_start((handle_t)event->parent, event->step);
 	else
@@ -140,7 +154,9 @@ INLINE int start_event(int version, handle_t (*rare)(void *, const struct descri
 /* Elsewhere the argument is stale, or not set at all. */
 static uint64_t state_value(int state, const uint64_t *argument)
 {
-	bool meaningful = state == STATE_SEND_WAIT || state == STATE_RECV_FLUSH_WAIT || state == STATE_KERNEL_STOP || state == STATE_OLD_SEND_TRANSMITTED || state == STATE_OLD_RECV_RECEIVED;
+	bool meaningful = state == STATE_SEND_WAIT || state == STATE_RECV_FLUSH_WAIT ||
+			  state == STATE_KERNEL_STOP || state == STATE_OLD_SEND_TRANSMITTED ||
+			  state == STATE_OLD_RECV_RECEIVED;
 
 	if (argument && state == STATE_PROXY_APPEND_END)
 		return *(const int *)argument;
@@ -184,10 +200,14 @@ APART int stop_slowly(handle_t handle)
 
 static int stop(void *event)
 {
-	enum { STOPS = 1 << HANDLE_SEND_STEP | 1 << HANDLE_RECV_STEP | 1 << HANDLE_PROXY_OP | 1 << HANDLE_GROUP };
+	enum {
+		STOPS = 1 << HANDLE_SEND_STEP | 1 << HANDLE_RECV_STEP | 1 << HANDLE_PROXY_OP |
+			1 << HANDLE_GROUP
+	};
 	handle_t handle = (handle_t)event;
 
-	return STOPS >> handle_kind(handle) & 1 || recorder_keeps_events() ? stop_slowly(handle) : 0;
+	return STOPS >> handle_kind(handle) & 1 || recorder_keeps_events() ? stop_slowly(handle)
+									   : 0;
 }
 
 static int finalize(void *context)
@@ -197,17 +217,19 @@ static int finalize(void *context)
 }
 
 /* A failed init makes NCCL misbehave in every version, so none ever fails. */
-#define INIT_V2(version) \
-	static int init_v##version(void **context, int *mask) \
-	{ \
-		*context = recorder_init(&(struct init_arguments){ version, mask }); \
-		return 0; \
+#define INIT_V2(version)                                                                           \
+	static int init_v##version(void **context, int *mask)                                      \
+	{                                                                                          \
+		*context = recorder_init(&(struct init_arguments){ version, mask });               \
+		return 0;                                                                          \
 	}
-#define INIT_V5(version) \
-	static int init_v##version(void **context, uint64_t id, int *mask, const char *name, int nodes, int ranks, int rank, nccl_logger *logger) \
-	{ \
-		*context = recorder_init(&(struct init_arguments){ version, mask, id, name, nodes, ranks, rank, logger }); \
-		return 0; \
+#define INIT_V5(version)                                                                           \
+	static int init_v##version(void **context, uint64_t id, int *mask, const char *name,       \
+				   int nodes, int ranks, int rank, nccl_logger *logger)            \
+	{                                                                                          \
+		*context = recorder_init(&(struct init_arguments){ version, mask, id, name, nodes, \
+								   ranks, rank, logger });         \
+		return 0;                                                                          \
 	}
 
 INIT_V2(2)
@@ -215,27 +237,31 @@ INIT_V2(3)
 INIT_V5(5)
 INIT_V5(6)
 
-static int init_v4(void **context, int *mask, const char *name, uint64_t id, int nodes, int ranks, int rank, nccl_logger *logger)
+static int init_v4(void **context, int *mask, const char *name, uint64_t id, int nodes, int ranks,
+		   int rank, nccl_logger *logger)
 {
-	*context = recorder_init(&(struct init_arguments){ 4, mask, id, name, nodes, ranks, rank, logger });
+	*context = recorder_init(
+		&(struct init_arguments){ 4, mask, id, name, nodes, ranks, rank, logger });
 	return 0;
 }
 
-#define EXPORT(version, init_kind) \
-	APART handle_t rare_v##version(void *context, const struct descriptor *event) \
-	{ \
-		return start_rare(version, context, event); \
-	} \
-	static int start_v##version(void *context, void **handle, const struct descriptor *event) \
-	{ \
-		return start_event(version, rare_v##version, context, handle, event); \
-	} \
-	static int state_v##version(void *handle, int state, const uint64_t *argument) \
-	{ \
-		return change_state(version, handle, state, argument); \
-	} \
-	__attribute__((visibility("default"))) struct profiler ncclProfiler_v##version = { \
-		"ncclrec", { .init_kind = init_v##version }, start_v##version, stop, state_v##version, finalize, \
+#define EXPORT(version, init_kind)                                                                 \
+	APART handle_t rare_v##version(void *context, const struct descriptor *event)              \
+	{                                                                                          \
+		return start_rare(version, context, event);                                        \
+	}                                                                                          \
+	static int start_v##version(void *context, void **handle, const struct descriptor *event)  \
+	{                                                                                          \
+		return start_event(version, rare_v##version, context, handle, event);              \
+	}                                                                                          \
+	static int state_v##version(void *handle, int state, const uint64_t *argument)             \
+	{                                                                                          \
+		return change_state(version, handle, state, argument);                             \
+	}                                                                                          \
+	__attribute__((visibility("default"))) struct profiler ncclProfiler_v##version = {         \
+		"ncclrec",	  { .init_kind = init_v##version },                                \
+		start_v##version, stop,                                                            \
+		state_v##version, finalize,                                                        \
 	}
 
 EXPORT(2, v2);

@@ -20,7 +20,8 @@ struct name_cache {
 static struct name_cache funcs, types, algos, protos;
 static uint32_t groups;
 
-static inline unsigned value_of(struct name_cache *cache, const struct nt_vocabulary *vocabulary, const char *name)
+static inline unsigned value_of(struct name_cache *cache, const struct nt_vocabulary *vocabulary,
+				const char *name)
 {
 	uint64_t address = (uintptr_t)name;
 	uint64_t *slot = &cache->entries[address * 0x9e3779b97f4a7c15u >> (64 - CACHE_BITS)];
@@ -67,13 +68,15 @@ handle_t group_start(struct comm *comm, bool captured)
 void group_stop(handle_t group)
 {
 	struct comm *comm = comm_in_slot(handle_slot(group));
-	struct time_message *message = comm ? queue_reserve(sizeof(*message), WORK_UNDER_WAY) : NULL;
+	struct time_message *message =
+		comm ? queue_reserve(sizeof(*message), WORK_UNDER_WAY) : NULL;
 
 	if (UNLIKELY(!message))
 		return;
 	if (UNLIKELY(PEEK(comm->launched_group) != handle_number(group)))
 		message->tick = clock_tick();
-	queue_send(&message->head, sizeof(*message), MESSAGE_RETURN, comm->slot, handle_number(group));
+	queue_send(&message->head, sizeof(*message), MESSAGE_RETURN, comm->slot,
+		   handle_number(group));
 }
 
 void launch_start(struct comm *comm, handle_t group)
@@ -82,7 +85,8 @@ void launch_start(struct comm *comm, handle_t group)
 
 	POKE(comm->launched_group, number_if(group, HANDLE_GROUP));
 	if (LIKELY(message))
-		queue_send(message, sizeof(*message), MESSAGE_LAUNCH, comm->slot, number_if(group, HANDLE_GROUP));
+		queue_send(message, sizeof(*message), MESSAGE_LAUNCH, comm->slot,
+			   number_if(group, HANDLE_GROUP));
 }
 
 handle_t plan_start(struct comm *comm)
@@ -162,8 +166,9 @@ static inline struct task_message *reserve_task(struct comm *comm, handle_t call
 	task->call = sent_call;
 	task->plan = number_if(plan, HANDLE_PLAN);
 	task->captured = flags & CALL_CAPTURED;
-	task->wants_kernel = flags & CALL_WANTS_KERNEL &&
-			     !(PEEK(comm->notes) & NT_NOTE_GROUPED_BROADCAST && level_fears_broadcasts());
+	task->wants_kernel =
+		flags & CALL_WANTS_KERNEL &&
+		!(PEEK(comm->notes) & NT_NOTE_GROUPED_BROADCAST && level_fears_broadcasts());
 	task->drifted = PEEK(comm->drifted);
 	return task;
 }
@@ -173,13 +178,15 @@ static inline handle_t send_task(struct comm *comm, struct task_message *task, u
 	unsigned extra = TASK_LOST;
 
 	if (LIKELY(task)) {
-		extra = task_extra(task->expected, task->wants_kernel ? task->drifted : ALL_CHANNELS);
+		extra = task_extra(task->expected,
+				   task->wants_kernel ? task->drifted : ALL_CHANNELS);
 		queue_send(&task->head, sizeof(*task), MESSAGE_TASK, comm->slot, number);
 	}
 	return handle_make(HANDLE_TASK, comm->slot, number, extra);
 }
 
-static inline void describe_coll(struct task_message *task, unsigned func, const struct coll_fields *coll)
+static inline void describe_coll(struct task_message *task, unsigned func,
+				 const struct coll_fields *coll)
 {
 	task->func = func;
 	task->type = value_of(&types, &nt_types, coll->type);
@@ -235,7 +242,8 @@ static inline unsigned message_parts(uint64_t bytes, unsigned channels)
 
 	if (channels <= 1 || bytes == 0)
 		return channels > 0;
-	part = ((bytes + channels - 1) / channels + P2P_PART_ALIGNMENT - 1) / P2P_PART_ALIGNMENT * P2P_PART_ALIGNMENT;
+	part = ((bytes + channels - 1) / channels + P2P_PART_ALIGNMENT - 1) / P2P_PART_ALIGNMENT *
+	       P2P_PART_ALIGNMENT;
 	return part ? (bytes + part - 1) / part : channels;
 }
 
@@ -269,7 +277,8 @@ static inline bool batch_is_exchange(struct comm *comm)
 
 	if (PEEK(comm->batch.peers[0]) != others || PEEK(comm->batch.peers[1]) != others || !others)
 		return false;
-	return comm->ranks > 3 || (PEEK(self->batch[0]) == serial && PEEK(self->batch[1]) == serial);
+	return comm->ranks > 3 ||
+	       (PEEK(self->batch[0]) == serial && PEEK(self->batch[1]) == serial);
 }
 
 static void send_exchange(struct comm *comm, uint32_t last_task)
@@ -293,7 +302,8 @@ static inline uint64_t add_to_batch(struct comm *comm, int peer_rank, bool is_se
 	struct peer *peer = &comm->peers[peer_rank];
 	uint32_t serial = PEEK(comm->batch.serial);
 
-	BUMP(comm->batch.peers[is_send], PEEK(peer->batch[is_send]) != serial && peer_rank != comm->rank);
+	BUMP(comm->batch.peers[is_send],
+	     PEEK(peer->batch[is_send]) != serial && peer_rank != comm->rank);
 	BUMP(comm->batch.bytes[is_send], bytes);
 	POKE(peer->batch[is_send], serial);
 	return take_seq(&peer->seq[is_send]);
@@ -302,10 +312,13 @@ static inline uint64_t add_to_batch(struct comm *comm, int peer_rank, bool is_se
 handle_t p2p_start(struct comm *comm, handle_t call, handle_t plan, const struct p2p_fields *p2p,
 		   unsigned channels)
 {
-	unsigned func = value_of(&funcs, &nt_funcs, p2p->func), type = value_of(&types, &nt_types, p2p->type);
+	unsigned func = value_of(&funcs, &nt_funcs, p2p->func),
+		 type = value_of(&types, &nt_types, p2p->type);
 	uint32_t number = next_number(&comm->tasks);
-	uint32_t key = handle_kind(call) == HANDLE_CALL ? handle_extra(call) & CALL_GROUP_MASK : number_if(plan, HANDLE_PLAN);
-	bool known_peer = p2p->peer >= 0 && p2p->peer < comm->peer_count, to_self = p2p->peer == comm->rank;
+	uint32_t key = handle_kind(call) == HANDLE_CALL ? handle_extra(call) & CALL_GROUP_MASK
+							: number_if(plan, HANDLE_PLAN);
+	bool known_peer = p2p->peer >= 0 && p2p->peer < comm->peer_count,
+	     to_self = p2p->peer == comm->rank;
 	uint64_t bytes = p2p->count * nt_type_size(type), seq = 0;
 	struct task_message *task;
 	handle_t handle;
@@ -332,7 +345,8 @@ handle_t p2p_start(struct comm *comm, handle_t call, handle_t plan, const struct
 		task->wants_kernel &= !to_self;
 	}
 	handle = send_task(comm, task, number);
-	if (comm->rank >= 0 && comm->rank < least(comm->ranks, comm->peer_count) && batch_is_exchange(comm))
+	if (comm->rank >= 0 && comm->rank < least(comm->ranks, comm->peer_count) &&
+	    batch_is_exchange(comm))
 		send_exchange(comm, number);
 	return handle;
 }

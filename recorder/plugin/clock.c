@@ -79,7 +79,8 @@ static int64_t wall_minus_monotonic(void)
 /* The kernel has checked the counter on every core if it uses it itself. */
 static bool kernel_trusts_counter(void)
 {
-	FILE *file = fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
+	FILE *file =
+		fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
 	char name[32];
 	bool trusts = file && fgets(name, sizeof(name), file) && strcmp(name, COUNTER_SOURCE) == 0;
 
@@ -93,7 +94,8 @@ static bool counter_follows_clock(void)
 	scale.oldest = scale.older = read_pair(counter, CLOCK_MONOTONIC);
 	sleep_ns(MILLISECOND / 2);
 	scale.latest = read_pair(counter, CLOCK_MONOTONIC);
-	scale.ns_per_tick = (double)(scale.latest.ns - scale.oldest.ns) / (scale.latest.tick - scale.oldest.tick);
+	scale.ns_per_tick = (double)(scale.latest.ns - scale.oldest.ns) /
+			    (scale.latest.tick - scale.oldest.tick);
 	return scale.ns_per_tick > 0.05 && scale.ns_per_tick < 100;
 }
 
@@ -123,7 +125,8 @@ int64_t clock_calibrate(void)
 	if (!uses_counter)
 		return monotonic_ns() + epoch_ns;
 	scale.latest = read_pair(counter, CLOCK_MONOTONIC);
-	scale.ns_per_tick = (double)(scale.latest.ns - scale.oldest.ns) / (scale.latest.tick - scale.oldest.tick);
+	scale.ns_per_tick = (double)(scale.latest.ns - scale.oldest.ns) /
+			    (scale.latest.tick - scale.oldest.tick);
 	if (scale.latest.ns - scale.older.ns > 10 * SECOND) {
 		scale.oldest = scale.older;
 		scale.older = scale.latest;

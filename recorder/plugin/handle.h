@@ -23,7 +23,8 @@ enum handle_kind {
 	HANDLE_RECV_STEP,
 };
 
-static inline handle_t handle_make(enum handle_kind kind, unsigned slot, uint32_t number, unsigned extra)
+static inline handle_t handle_make(enum handle_kind kind, unsigned slot, uint32_t number,
+				   unsigned extra)
 {
 	return kind | slot << 4 | (uint64_t)number << 16 | (uint64_t)extra << 48;
 }

@@ -25,7 +25,8 @@ static inline struct kernel_slot *slot_of(struct comm *comm, uint32_t task)
 	return &comm->kernels[task % KERNEL_SLOTS];
 }
 
-static __attribute__((noinline)) void take_over(struct comm *comm, struct kernel_slot *slot, uint32_t task)
+static __attribute__((noinline)) void take_over(struct comm *comm, struct kernel_slot *slot,
+						uint32_t task)
 {
 	if (slot->task && !slot->reported)
 		report(comm, slot);
@@ -41,7 +42,8 @@ static __attribute__((noinline)) void take_over(struct comm *comm, struct kernel
 	RELEASE(slot->task, task);
 }
 
-static inline void mark_ended(struct comm *comm, struct kernel_slot *slot, uint64_t bit, unsigned expected, bool timed)
+static inline void mark_ended(struct comm *comm, struct kernel_slot *slot, uint64_t bit,
+			      unsigned expected, bool timed)
 {
 	uint64_t ended = slot->progress.ended | bit;
 
@@ -69,11 +71,13 @@ handle_t kernel_start(handle_t task, unsigned channel, uint64_t gpu_ns)
 			mark_ended(comm, slot, bit, task_expected(task), false);
 		return 0;
 	}
-	RELEASE(slot->progress.start_gpu_ns, gpu_ns < slot->progress.start_gpu_ns ? gpu_ns : slot->progress.start_gpu_ns);
+	RELEASE(slot->progress.start_gpu_ns,
+		gpu_ns < slot->progress.start_gpu_ns ? gpu_ns : slot->progress.start_gpu_ns);
 	if (UNLIKELY(!slot->progress.started))
 		RELEASE(slot->progress.start_tick, clock_tick());
 	RELEASE(slot->progress.started, slot->progress.started | bit);
-	return handle_make(HANDLE_KERNEL, comm->slot, handle_number(task), task_extra(task_expected(task), channel % ALL_CHANNELS));
+	return handle_make(HANDLE_KERNEL, comm->slot, handle_number(task),
+			   task_extra(task_expected(task), channel % ALL_CHANNELS));
 }
 
 void kernel_end(handle_t kernel, uint64_t gpu_ns)
@@ -90,7 +94,8 @@ void kernel_end(handle_t kernel, uint64_t gpu_ns)
 	/* A second end has a later kernel's time. */
 	if (UNLIKELY(slot->progress.ended & bit))
 		return;
-	RELEASE(slot->progress.end_gpu_ns, gpu_ns > slot->progress.end_gpu_ns ? gpu_ns : slot->progress.end_gpu_ns);
+	RELEASE(slot->progress.end_gpu_ns,
+		gpu_ns > slot->progress.end_gpu_ns ? gpu_ns : slot->progress.end_gpu_ns);
 	mark_ended(comm, slot, bit, task_expected(kernel), true);
 }
 

@@ -12,8 +12,11 @@
 
 static const char no_gpu_times[] = "NCCL before 2.27 gives no GPU times";
 static const char merged_proxy_ops[] = "kernel events can kill the proxy thread of NCCL 2.27";
-static const char no_shared_memory[] = "/dev/shm has too little room for the pools that NCCL needs for kernel events";
-static const char grouped_broadcasts[] = "after a group of broadcasts from several roots, kernel events make ncclCommDestroy hang; NCCL_ALLGATHERV_ENABLE=0 on all ranks avoids that";
+static const char no_shared_memory[] =
+	"/dev/shm has too little room for the pools that NCCL needs for kernel events";
+static const char grouped_broadcasts[] =
+	"after a group of broadcasts from several roots, kernel events make ncclCommDestroy hang; "
+	"NCCL_ALLGATHERV_ENABLE=0 on all ranks avoids that";
 
 static struct {
 	enum level level;
@@ -83,7 +86,8 @@ static bool shared_memory_has_room(int local_ranks)
 	struct statvfs shm;
 
 	return statvfs("/dev/shm", &shm) == 0 &&
-	       (shm.f_blocks == 0 || (uint64_t)shm.f_bavail * shm.f_frsize >= PROXY_POOL_SIZE * local_ranks);
+	       (shm.f_blocks == 0 ||
+		(uint64_t)shm.f_bavail * shm.f_frsize >= PROXY_POOL_SIZE * local_ranks);
 }
 
 void level_admit(int *mask, bool first, int local_ranks)
@@ -125,7 +129,8 @@ void level_saw_grouped_broadcasts(uint32_t group)
 
 void level_group_ends(uint32_t group)
 {
-	const char *reason = PEEK(guard.hazardous_group) == group ? grouped_broadcasts : PEEK(guard.wanted_fallback);
+	const char *reason = PEEK(guard.hazardous_group) == group ? grouped_broadcasts
+								  : PEEK(guard.wanted_fallback);
 
 	if (LIKELY(!reason) || !guard.guarded || !level_has_kernels() || PEEK(guard.saw_capture))
 		return;

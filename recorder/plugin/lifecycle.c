@@ -73,7 +73,8 @@ static void send_open(const struct comm *comm, const char *name, int nodes, cons
 
 static void *open_comm(const struct init_arguments *arguments, const struct gpu *gpu)
 {
-	struct comm *comm = comm_open(arguments->id, arguments->rank, arguments->ranks, arguments->interface >= 4);
+	struct comm *comm = comm_open(arguments->id, arguments->rank, arguments->ranks,
+				      arguments->interface >= 4);
 	int local_ranks = most(arguments->ranks / most(arguments->nodes, 1), 1);
 
 	if (!comm) {

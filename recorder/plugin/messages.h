@@ -58,8 +58,8 @@ struct task_message {
 	uint64_t tick;
 	uint64_t count;
 	uint64_t seq;
-	uint32_t call; /* 0 if no call message was sent for it */
-	uint32_t plan; /* the kernel launch that holds it; 0 if not known */
+	uint32_t call;	/* 0 if no call message was sent for it */
+	uint32_t plan;	/* the kernel launch that holds it; 0 if not known */
 	uint32_t batch; /* messages of one batch may form an all-to-all */
 	int32_t peer;
 	uint8_t func, type, algo, proto, channels, numbering;
@@ -94,7 +94,7 @@ struct transfer_progress {
 	uint64_t fastest, fastest_bytes;
 	uint32_t started, ready, wired, done; /* steps */
 	int32_t rank, peer;
-	uint32_t task; /* 0 if it belongs to another process, or the task was dropped */
+	uint32_t task;	/* 0 if it belongs to another process, or the task was dropped */
 	uint32_t route; /* channel, is_send << 8, communicator slot << 16 */
 };
 

@@ -89,7 +89,8 @@ static inline struct place *place_of(handle_t handle)
 	return (uint16_t)PEEK(place->generation) == handle_number(handle) >> 16 ? place : NULL;
 }
 
-handle_t proxy_op_start(const void *context, handle_t task, int rank, const struct proxy_op_fields *fields)
+handle_t proxy_op_start(const void *context, handle_t task, int rank,
+			const struct proxy_op_fields *fields)
 {
 	struct comm *comm = fields->pid == own_pid ? comm_of_context(context) : NULL;
 	bool ours = comm && handle_kind(task) == HANDLE_TASK && handle_slot(task) == comm->slot &&
@@ -129,7 +130,8 @@ handle_t proxy_op_start(const void *context, handle_t task, int rank, const stru
 	place->refused_since = place->old_total = place->old_step_bytes = 0;
 	generation = PEEK(place->generation) + 1;
 	RELEASE(place->generation, generation);
-	return handle_make(HANDLE_PROXY_OP, comm->slot, generation << 16 | (place - places), fields->is_send != 0);
+	return handle_make(HANDLE_PROXY_OP, comm->slot, generation << 16 | (place - places),
+			   fields->is_send != 0);
 }
 
 static inline void begin(struct place *place)
@@ -157,7 +159,8 @@ void proxy_op_state(handle_t op, int state, const uint64_t *argument)
 		begin(place);
 	} else if (state == STATE_OLD_SEND_REFUSED) {
 		send_is_ready(place, place->progress.wired + 1);
-	} else if (argument && (state == STATE_OLD_SEND_TRANSMITTED || state == STATE_OLD_RECV_RECEIVED)) {
+	} else if (argument &&
+		   (state == STATE_OLD_SEND_TRANSMITTED || state == STATE_OLD_RECV_RECEIVED)) {
 		place->old_step_bytes = *argument - place->old_total;
 		place->old_total = *argument;
 	}
@@ -201,7 +204,8 @@ handle_t step_start(handle_t op, unsigned step)
 		POKE(place->progress.started, step + 1);
 	if (!is_send)
 		place->open_mask |= 1u << step % OPEN_STEPS;
-	return handle_make(is_send ? HANDLE_SEND_STEP : HANDLE_RECV_STEP, handle_slot(op), handle_number(op), step & 0xffff);
+	return handle_make(is_send ? HANDLE_SEND_STEP : HANDLE_RECV_STEP, handle_slot(op),
+			   handle_number(op), step & 0xffff);
 }
 
 static __attribute__((noinline)) struct link *find_link(struct place *place, uint64_t key)
@@ -258,7 +262,8 @@ void send_step_state(handle_t step, int state, const uint64_t *bytes)
 	if (UNLIKELY(!place))
 		return;
 	if (state == STATE_SEND_WAIT)
-		post_send(place, handle_extra(step) % OPEN_STEPS, LIKELY(bytes) ? *bytes : place->old_step_bytes);
+		post_send(place, handle_extra(step) % OPEN_STEPS,
+			  LIKELY(bytes) ? *bytes : place->old_step_bytes);
 	else
 		send_is_ready(place, place->progress.wired + 1);
 }
@@ -269,7 +274,8 @@ void recv_step_state(handle_t step, int state, const uint64_t *bytes)
 
 	if (!place)
 		return;
-	POKE(place->progress.bytes, place->progress.bytes + (LIKELY(bytes) ? *bytes : place->old_step_bytes));
+	POKE(place->progress.bytes,
+	     place->progress.bytes + (LIKELY(bytes) ? *bytes : place->old_step_bytes));
 	POKE(place->progress.wired, place->progress.wired + 1);
 }
 
@@ -294,14 +300,16 @@ void send_step_stop(handle_t handle)
 	struct transfer_progress *progress = &place->progress;
 	uint64_t now = clock_tick(), wire = now - place->posted[step], bytes = place->bytes[step];
 
-	/* Each stretch of the link's busy time goes to the step that ends it, so the sum is the union. */
+	/* Each stretch of the link's busy time goes to the step that ends it, so the sum is the
+	 * union. */
 	POKE(progress->busy, progress->busy + now - PEEK(place->link->since));
 	POKE(place->link->since, now);
 	BUMP(place->link->sends, -1);
 	POKE(progress->wire, progress->wire + wire);
 	POKE(progress->bytes, progress->bytes + bytes);
 	POKE(progress->end_tick, now);
-	if (bytes > progress->fastest_bytes || (bytes == progress->fastest_bytes && wire < progress->fastest)) {
+	if (bytes > progress->fastest_bytes ||
+	    (bytes == progress->fastest_bytes && wire < progress->fastest)) {
 		POKE(progress->fastest_bytes, bytes);
 		POKE(progress->fastest, wire);
 	}
@@ -312,7 +320,8 @@ void recv_step_stop(handle_t step)
 	struct place *place = place_of(step);
 
 	/* Batched operations stop together, so the last step tells the end. */
-	if (close_step(place, handle_extra(step) % OPEN_STEPS) && place->progress.done == place->planned)
+	if (close_step(place, handle_extra(step) % OPEN_STEPS) &&
+	    place->progress.done == place->planned)
 		POKE(place->progress.end_tick, clock_tick());
 }
 
@@ -336,7 +345,8 @@ static void copy_progress(const struct transfer_progress *from, struct transfer_
 	};
 }
 
-void proxy_visit_open(bool (*visit)(const struct transfer_progress *progress, void *data), void *data)
+void proxy_visit_open(bool (*visit)(const struct transfer_progress *progress, void *data),
+		      void *data)
 {
 	uint32_t used = ACQUIRE(pool.used);
 

@@ -9,7 +9,8 @@
 bool proxy_start(void);
 void proxy_forget(void);
 
-handle_t proxy_op_start(const void *context, handle_t task, int rank, const struct proxy_op_fields *fields);
+handle_t proxy_op_start(const void *context, handle_t task, int rank,
+			const struct proxy_op_fields *fields);
 void proxy_op_state(handle_t op, int state, const uint64_t *argument);
 void proxy_op_stop(handle_t op);
 
@@ -22,7 +23,8 @@ void send_step_stop(handle_t step);
 void recv_step_stop(handle_t step);
 
 /* For the writer. `visit` returns true to give the operation up and free its place. */
-void proxy_visit_open(bool (*visit)(const struct transfer_progress *progress, void *data), void *data);
+void proxy_visit_open(bool (*visit)(const struct transfer_progress *progress, void *data),
+		      void *data);
 
 static inline unsigned route_channel(uint32_t route)
 {

@@ -73,7 +73,8 @@ void *queue_reserve(size_t size, enum urgency urgency)
 	return queue.ring + at % CAPACITY;
 }
 
-void queue_send(struct message *message, size_t size, enum message_kind kind, unsigned slot, uint32_t number)
+void queue_send(struct message *message, size_t size, enum message_kind kind, unsigned slot,
+		uint32_t number)
 {
 	message->number = number;
 	RELEASE(message->stamp, kind | size / 8 << 4 | slot << 16);

@@ -14,7 +14,8 @@ bool queue_create(bool block);
 
 /* NULL if it is too full. Otherwise zeroed memory, which must then be sent. */
 void *queue_reserve(size_t size, enum urgency urgency);
-void queue_send(struct message *message, size_t size, enum message_kind kind, unsigned slot, uint32_t number);
+void queue_send(struct message *message, size_t size, enum message_kind kind, unsigned slot,
+		uint32_t number);
 
 enum drain_end { DRAINED, STOPPED, MESSAGE_NOT_YET_SENT };
 

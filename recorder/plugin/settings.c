@@ -17,18 +17,20 @@ struct unit {
 };
 
 static const struct unit size_units[] = {
-	{ "", 1 }, { "B", 1 }, { "K", 0x1p10 }, { "KB", 0x1p10 }, { "KiB", 0x1p10 },
-	{ "M", 0x1p20 }, { "MB", 0x1p20 }, { "MiB", 0x1p20 }, { "G", 0x1p30 }, { "GB", 0x1p30 },
-	{ "GiB", 0x1p30 }, { "T", 0x1p40 }, { "TB", 0x1p40 }, { "TiB", 0x1p40 }, { NULL },
+	{ "", 1 },	   { "B", 1 },	      { "K", 0x1p10 },	 { "KB", 0x1p10 },
+	{ "KiB", 0x1p10 }, { "M", 0x1p20 },   { "MB", 0x1p20 },	 { "MiB", 0x1p20 },
+	{ "G", 0x1p30 },   { "GB", 0x1p30 },  { "GiB", 0x1p30 }, { "T", 0x1p40 },
+	{ "TB", 0x1p40 },  { "TiB", 0x1p40 }, { NULL },
 };
-static const struct unit time_units[] = { { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { "m", 60e9 }, { "h", 3600e9 }, { NULL } };
+static const struct unit time_units[] = { { "", 1e9 },	 { "s", 1e9 },	  { "ms", 1e6 },
+					  { "m", 60e9 }, { "h", 3600e9 }, { NULL } };
 
 static void ignore(struct settings *settings, const char *name, const char *wanted)
 {
 	size_t used = strlen(settings->ignored);
 
-	snprintf(settings->ignored + used, sizeof(settings->ignored) - used, "%s%s=%.40s (expected %s)",
-		 used ? "; " : "", name, setting(name), wanted);
+	snprintf(settings->ignored + used, sizeof(settings->ignored) - used,
+		 "%s%s=%.40s (expected %s)", used ? "; " : "", name, setting(name), wanted);
 }
 
 static int choice(struct settings *settings, const char *name, const char *const *choices,
@@ -96,11 +98,14 @@ void settings_read(struct settings *settings)
 	static const char *const clocks[] = { "auto", "system", NULL };
 
 	settings->ignored[0] = '\0';
-	settings->level = choice(settings, "NCCL_REC_LEVEL", level_names, LEVEL_AUTO, "calls, net, timed, full or auto");
+	settings->level = choice(settings, "NCCL_REC_LEVEL", level_names, LEVEL_AUTO,
+				 "calls, net, timed, full or auto");
 	settings->block = choice(settings, "NCCL_REC_OVERFLOW", overflows, 0, "drop or block");
 	settings->system_clock = choice(settings, "NCCL_REC_CLOCK", clocks, 0, "auto or system");
-	settings->max_size = quantity(settings, "NCCL_REC_MAX_SIZE", size_units, 32 << 10, INT64_C(2) << 30, "a size from 32K up");
-	settings->flush_ns = quantity(settings, "NCCL_REC_FLUSH", time_units, MILLISECOND, SECOND, "a time from 1ms up");
+	settings->max_size = quantity(settings, "NCCL_REC_MAX_SIZE", size_units, 32 << 10,
+				      INT64_C(2) << 30, "a size from 32K up");
+	settings->flush_ns = quantity(settings, "NCCL_REC_FLUSH", time_units, MILLISECOND, SECOND,
+				      "a time from 1ms up");
 	launcher_host(settings->host, sizeof(settings->host));
 	find_folder(settings->folder, sizeof(settings->folder));
 	if (settings->ignored[0])

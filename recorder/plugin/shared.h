@@ -13,8 +13,9 @@
 
 /* For fields with several writers. */
 #define ADD(field, amount) __atomic_add_fetch(&(field), amount, __ATOMIC_ACQ_REL)
-#define SWAP_IF(field, expected, value) \
-	__atomic_compare_exchange_n(&(field), expected, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
+#define SWAP_IF(field, expected, value)                                                            \
+	__atomic_compare_exchange_n(&(field), expected, value, false, __ATOMIC_ACQ_REL,            \
+				    __ATOMIC_ACQUIRE)
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)

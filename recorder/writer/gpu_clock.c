@@ -52,7 +52,8 @@ static double envelope_slope(const struct gpu_point *points, unsigned count)
 	unsigned size = 2, edge = 1;
 
 	for (const struct gpu_point *point = points + 2; point < points + count; point++) {
-		while (size >= 2 && slope(hull[size - 2], hull[size - 1]) >= slope(hull[size - 1], point))
+		while (size >= 2 &&
+		       slope(hull[size - 2], hull[size - 1]) >= slope(hull[size - 1], point))
 			size--;
 		hull[size++] = point;
 	}
@@ -69,11 +70,13 @@ void gpu_clock_fit(struct gpu_clock *clock)
 	if (!clock->count)
 		return;
 	clock->at_gpu_ns = points[clock->count - 1].gpu_ns;
-	while (clock->count - old > 2 * FEWEST_POINTS && clock->at_gpu_ns - points[old].gpu_ns > WINDOW)
+	while (clock->count - old > 2 * FEWEST_POINTS &&
+	       clock->at_gpu_ns - points[old].gpu_ns > WINDOW)
 		old++;
 	forget_oldest(clock, old);
 
-	if (clock->count >= FEWEST_POINTS && clock->at_gpu_ns - points[0].gpu_ns >= SHORTEST_BASELINE) {
+	if (clock->count >= FEWEST_POINTS &&
+	    clock->at_gpu_ns - points[0].gpu_ns >= SHORTEST_BASELINE) {
 		double drift = envelope_slope(points, clock->count);
 
 		/* Beyond what crystals do, it is noise in when the proxy looked. */
@@ -82,7 +85,10 @@ void gpu_clock_fit(struct gpu_clock *clock)
 	}
 	clock->offset_ns = INT64_MAX;
 	for (unsigned i = 0; i < clock->count; i++)
-		clock->offset_ns = least(clock->offset_ns, points[i].lag_ns + (int64_t)(clock->drift * (clock->at_gpu_ns - points[i].gpu_ns)));
+		clock->offset_ns =
+			least(clock->offset_ns,
+			      points[i].lag_ns + (int64_t)(clock->drift *
+							   (clock->at_gpu_ns - points[i].gpu_ns)));
 	clock->fitted = true;
 }
 

@@ -17,7 +17,8 @@ enum { LONGEST_VALUE = 512 };
 
 static struct fact_list process_facts;
 
-static __attribute__((format(printf, 3, 4))) void add(struct fact_list *facts, const char *key, const char *format, ...)
+static __attribute__((format(printf, 3, 4))) void add(struct fact_list *facts, const char *key,
+						      const char *format, ...)
 {
 	char *text = facts->text + facts->used;
 	va_list arguments;
@@ -76,7 +77,8 @@ void identity_start(const struct process *process)
 	add_text(facts, "program", program_invocation_short_name);
 	add_launcher(facts);
 	if (versions->nccl)
-		add(facts, "nccl_version", "%d.%d.%d", versions->nccl / 10000, versions->nccl / 100 % 100, versions->nccl % 100);
+		add(facts, "nccl_version", "%d.%d.%d", versions->nccl / 10000,
+		    versions->nccl / 100 % 100, versions->nccl % 100);
 	add_cuda_version(facts, "cuda_version", versions->cuda_runtime);
 	add_cuda_version(facts, "cuda_driver_version", versions->cuda_driver);
 	add_text(facts, "driver_version", versions->driver);
@@ -94,10 +96,13 @@ void identity_name(struct lane *lane)
 {
 	char host[100];
 
-	if (getrandom(&lane->trace_id, sizeof(lane->trace_id), GRND_NONBLOCK) != sizeof(lane->trace_id))
-		lane->trace_id = (lane->start_ns ^ (uintptr_t)lane) * 0x9e3779b97f4a7c15u + getpid();
+	if (getrandom(&lane->trace_id, sizeof(lane->trace_id), GRND_NONBLOCK) !=
+	    sizeof(lane->trace_id))
+		lane->trace_id =
+			(lane->start_ns ^ (uintptr_t)lane) * 0x9e3779b97f4a7c15u + getpid();
 	file_name_part(lane->process->settings.host, host, sizeof(host));
-	snprintf(lane->file.stem, sizeof(lane->file.stem), "%s-pid%d-%08" PRIx32, host, getpid(), (uint32_t)lane->trace_id);
+	snprintf(lane->file.stem, sizeof(lane->file.stem), "%s-pid%d-%08" PRIx32, host, getpid(),
+		 (uint32_t)lane->trace_id);
 }
 
 void identity_facts(const struct lane *lane, struct fact_list *facts)

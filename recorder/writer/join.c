@@ -60,7 +60,8 @@ static struct member *member_in(unsigned slot)
 
 /* How well a lane suits a communicator. Several ranks of one cannot share a lane. Without CUDA to
  * name the GPU, the same rank in a like communicator is the best sign. */
-static int suitability(const struct lane *lane, const struct gpu *gpu, const struct open_message *open)
+static int suitability(const struct lane *lane, const struct gpu *gpu,
+		       const struct open_message *open)
 {
 	int score = 1;
 
@@ -69,7 +70,8 @@ static int suitability(const struct lane *lane, const struct gpu *gpu, const str
 	for (size_t i = 0; open->identified && i < lane->comm_count; i++) {
 		const struct nt_communicator *comm = &lane->comms[i];
 
-		if (!comm->closed_ns && comm->id == open->id && comm->rank != open->rank && comm->ranks == open->ranks)
+		if (!comm->closed_ns && comm->id == open->id && comm->rank != open->rank &&
+		    comm->ranks == open->ranks)
 			return 0;
 		if (comm->rank == open->rank && comm->ranks == open->ranks)
 			score = 2;
@@ -93,7 +95,8 @@ static struct lane *lane_for(const struct gpu *gpu, const struct open_message *o
 
 static bool enrol(struct member *member, struct lane *lane, const struct open_message *open)
 {
-	struct nt_communicator *comms = realloc(lane->comms, (lane->comm_count + 1) * sizeof(*comms));
+	struct nt_communicator *comms =
+		realloc(lane->comms, (lane->comm_count + 1) * sizeof(*comms));
 
 	if (!comms)
 		return false;
@@ -116,7 +119,8 @@ static bool enrol(struct member *member, struct lane *lane, const struct open_me
 
 static void on_open(const struct open_message *open)
 {
-	struct member *member = member_in(message_slot(&open->head)), *unknown = member_in(UNKNOWN_SLOT);
+	struct member *member = member_in(message_slot(&open->head)),
+		      *unknown = member_in(UNKNOWN_SLOT);
 	struct lane *lane = NULL;
 
 	latest_ns = clock_time_ns(open->tick);
@@ -151,16 +155,19 @@ static void on_open(const struct open_message *open)
 
 static void count_drops(struct member *member)
 {
-	uint64_t operations = ACQUIRE(member->comm->dropped_operations), events = ACQUIRE(member->comm->dropped_events);
+	uint64_t operations = ACQUIRE(member->comm->dropped_operations),
+		 events = ACQUIRE(member->comm->dropped_events);
 	struct lane *lane = member->lane;
 
 	if (operations != member->seen_dropped_operations)
-		warn_once("the writer fell behind: operations were dropped (NCCL_REC_OVERFLOW=block prevents that)");
+		warn_once("the writer fell behind: operations were dropped "
+			  "(NCCL_REC_OVERFLOW=block prevents that)");
 	lane->counts.dropped_operations += operations - member->seen_dropped_operations;
 	lane->counts.dropped_events += events - member->seen_dropped_events;
 	member->seen_dropped_operations = operations;
 	member->seen_dropped_events = events;
-	if (member->index != NT_NO_COMM && PEEK(member->comm->notes) & ~lane->comms[member->index].notes) {
+	if (member->index != NT_NO_COMM &&
+	    PEEK(member->comm->notes) & ~lane->comms[member->index].notes) {
 		lane->comms[member->index].notes |= PEEK(member->comm->notes);
 		lane->identity_changed = true;
 	}
@@ -204,7 +211,8 @@ static void on_close(const struct time_message *close)
 
 static bool group_returned(struct member *member)
 {
-	if (!member->group_returned && returns[member->group % RECENT_GROUPS].group == member->group) {
+	if (!member->group_returned &&
+	    returns[member->group % RECENT_GROUPS].group == member->group) {
 		member->group_returned = true;
 		member->returned_ns = returns[member->group % RECENT_GROUPS].ns;
 	}
@@ -223,14 +231,16 @@ bool join_call_looks_bare(const struct pending *call)
 	struct member *member = call->member;
 
 	return group_returned(member) && !group_was_deferred(member) &&
-	       (call->row.func == NT_BROADCAST || member->group_has_tasks || member->had_bare_calls);
+	       (call->row.func == NT_BROADCAST || member->group_has_tasks ||
+		member->had_bare_calls);
 }
 
 void join_resolve_calls(struct member *member)
 {
 	while (member->first_call) {
 		struct pending *call = member->first_call;
-		bool task_was_dropped = member->seen_dropped_tasks != ACQUIRE(member->comm->dropped_tasks);
+		bool task_was_dropped =
+			member->seen_dropped_tasks != ACQUIRE(member->comm->dropped_tasks);
 
 		member->seen_dropped_tasks += task_was_dropped;
 		if (task_was_dropped || group_was_deferred(member)) {
@@ -265,7 +275,8 @@ static void on_call(struct member *member, const struct call_message *call)
 	pending->row.peer = call->root;
 	pending->row.seq = call->seq;
 	pending->row.numbering = NT_BY_CALL;
-	pending->row.flags = call->group && call->group == member->lane->last_group ? NT_GROUPED : 0;
+	pending->row.flags =
+		call->group && call->group == member->lane->last_group ? NT_GROUPED : 0;
 	member->lane->last_group = call->group;
 	pending_file(pending, STAGE_CALL, call->head.number);
 }
@@ -290,7 +301,8 @@ static struct pending *pending_for_task(struct member *member, const struct task
 	return pending;
 }
 
-static void note_batch(struct member *member, struct pending *pending, const struct task_message *task)
+static void note_batch(struct member *member, struct pending *pending,
+		       const struct task_message *task)
 {
 	struct pending *before = pending_find(member, STAGE_TASK, task->head.number - 1);
 
@@ -358,13 +370,16 @@ static void on_kernel(struct member *member, const struct kernel_message *kernel
 
 	if (pending)
 		pending_merge_kernel(pending, &kernel->progress);
-	else if (member->given_up_task && !comes_before(member->given_up_task, kernel->head.number) && kernel->progress.end_tick)
+	else if (member->given_up_task &&
+		 !comes_before(member->given_up_task, kernel->head.number) &&
+		 kernel->progress.end_tick)
 		member->lane->counts.orphan_events++;
 }
 
 static void on_transfer(struct member *member, const struct transfer_progress *progress)
 {
-	struct pending *pending = progress->task ? pending_find(member, STAGE_TASK, progress->task) : NULL;
+	struct pending *pending =
+		progress->task ? pending_find(member, STAGE_TASK, progress->task) : NULL;
 	struct nt_transfer row = transfer_row(member, pending, progress);
 
 	if (row.is_send && row.steps)
@@ -379,7 +394,8 @@ static void on_event(const struct event_message *message)
 {
 	struct member *member = join_member(message_slot(&message->head));
 	struct lane *lane = member ? member->lane : lanes_first();
-	struct nt_event *row = lane ? lane_row(lane, NT_EVENTS, clock_time_ns(message->event.time_ns)) : NULL;
+	struct nt_event *row =
+		lane ? lane_row(lane, NT_EVENTS, clock_time_ns(message->event.time_ns)) : NULL;
 
 	if (!row)
 		return;
@@ -392,7 +408,8 @@ static void note_activity(struct member *member, uint64_t tick)
 	if (!tick)
 		return;
 	latest_ns = clock_time_ns(tick);
-	member->lane->counts.last_activity_ns = most(member->lane->counts.last_activity_ns, latest_ns);
+	member->lane->counts.last_activity_ns =
+		most(member->lane->counts.last_activity_ns, latest_ns);
 }
 
 void join_message(const struct message *message)
@@ -412,7 +429,10 @@ void join_message(const struct message *message)
 		return;
 	case MESSAGE_RETURN:
 		returns[message->number % RECENT_GROUPS].group = message->number;
-		returns[message->number % RECENT_GROUPS].ns = ((const struct time_message *)body)->tick ? clock_time_ns(((const struct time_message *)body)->tick) : 0;
+		returns[message->number % RECENT_GROUPS].ns =
+			((const struct time_message *)body)->tick
+				? clock_time_ns(((const struct time_message *)body)->tick)
+				: 0;
 		if (member)
 			group_returned(member);
 		return;

@@ -66,7 +66,8 @@ struct lane *lane_new(const struct gpu *gpu, int64_t start_ns)
 
 bool lane_is_active(const struct lane *lane)
 {
-	return lane->counts.ending == NT_STILL_RUNNING || lane->live_comms || lane->identity_changed;
+	return lane->counts.ending == NT_STILL_RUNNING || lane->live_comms ||
+	       lane->identity_changed;
 }
 
 static void submit(struct lane *lane, bool final)
@@ -106,7 +107,8 @@ static int64_t floor_ns(const struct lane *lane)
 	return floor;
 }
 
-static void write_frame(struct lane *lane, enum nt_table_id table, const void *rows, size_t count, size_t stride)
+static void write_frame(struct lane *lane, enum nt_table_id table, const void *rows, size_t count,
+			size_t stride)
 {
 	struct nt_frame frame = {
 		.table = table,
@@ -117,7 +119,8 @@ static void write_frame(struct lane *lane, enum nt_table_id table, const void *r
 	};
 	const uint8_t *bytes = nt_encode(encoder, &frame, rows, stride);
 	uint64_t operations = table == NT_OPERATIONS ? count : 0;
-	uint64_t events = table == NT_TRANSFERS || table == NT_MESSAGES || table == NT_EVENTS ? count : 0;
+	uint64_t events =
+		table == NT_TRANSFERS || table == NT_MESSAGES || table == NT_EVENTS ? count : 0;
 
 	if (bytes && append(lane, bytes, NT_HEADER_SIZE + frame.packed_size)) {
 		lane->counts.operations += operations;
@@ -139,7 +142,8 @@ static void write_identity(struct lane *lane)
 	identity_facts(lane, &facts);
 	write_frame(lane, NT_FACTS, facts.rows, facts.count, sizeof(*facts.rows));
 	for (size_t done = 0; done < lane->comm_count; done += BLOCK_ROWS)
-		write_frame(lane, NT_COMMUNICATORS, lane->comms + done, least(lane->comm_count - done, BLOCK_ROWS), sizeof(*lane->comms));
+		write_frame(lane, NT_COMMUNICATORS, lane->comms + done,
+			    least(lane->comm_count - done, BLOCK_ROWS), sizeof(*lane->comms));
 	lane->size_at_identity = lane->segment_size;
 }
 
@@ -149,12 +153,14 @@ static void prepare_segment(struct lane *lane)
 	if (lane->segment_size >= segment_limit) {
 		submit(lane, false);
 		lane->segment++;
-		lane->operations_before_segment = lane->counts.operations - ACQUIRE(lane->file.lost_operations);
+		lane->operations_before_segment =
+			lane->counts.operations - ACQUIRE(lane->file.lost_operations);
 		lane->segment_size = lane->sequence = 0;
 	}
 	if (lane->chunk && lane->chunk->size >= CHUNK_SIZE)
 		submit(lane, false);
-	if (lane->sequence == 0 || lane->identity_changed || lane->fallback_at_identity != level_fallback() ||
+	if (lane->sequence == 0 || lane->identity_changed ||
+	    lane->fallback_at_identity != level_fallback() ||
 	    lane->segment_size - lane->size_at_identity > IDENTITY_EVERY ||
 	    lane->lost_at_identity != ACQUIRE(lane->file.lost_chunks)) {
 		/* Twice when it is news: without it, nothing else in the file could be read. */
@@ -166,7 +172,8 @@ static void prepare_segment(struct lane *lane)
 
 static bool is_open_table(enum nt_table_id table)
 {
-	return table == NT_OPEN_OPERATIONS || table == NT_OPEN_TRANSFERS || table == NT_OPEN_MESSAGES;
+	return table == NT_OPEN_OPERATIONS || table == NT_OPEN_TRANSFERS ||
+	       table == NT_OPEN_MESSAGES;
 }
 
 static bool holds_operations(enum nt_table_id table)
@@ -181,7 +188,8 @@ static void seal(struct lane *lane, enum nt_table_id table)
 	if (!sheet->count)
 		return;
 	if (holds_operations(table))
-		sheet_note_time(sheet, stamps_to_host(lane, (struct staged_operation *)sheet->rows, sheet->count));
+		sheet_note_time(sheet, stamps_to_host(lane, (struct staged_operation *)sheet->rows,
+						      sheet->count));
 	/* What is in flight stays in one piece with its heartbeat. */
 	if (!is_open_table(table))
 		prepare_segment(lane);
@@ -193,10 +201,13 @@ static void seal(struct lane *lane, enum nt_table_id table)
 static struct sheet *sheet_with_room(struct lane *lane, enum nt_table_id table, int64_t time_ns)
 {
 	struct sheet *sheet = &lane->sheets[table];
-	/* Readers take a block as one moment, so a long flush interval or a gap starts a new one. */
+	/* Readers take a block as one moment, so a long flush interval or a gap starts a new one.
+	 */
 	int64_t span = 2 * SECOND;
 
-	if (sheet->count == block_rows || (sheet->count && !is_open_table(table) && time_ns > sheet->newest_ns && time_ns - sheet->oldest_ns > span))
+	if (sheet->count == block_rows ||
+	    (sheet->count && !is_open_table(table) && time_ns > sheet->newest_ns &&
+	     time_ns - sheet->oldest_ns > span))
 		seal(lane, table);
 	return sheet;
 }
@@ -216,17 +227,21 @@ static uint32_t *open_count(struct lane *lane, enum nt_table_id table)
 {
 	if (table == NT_OPEN_OPERATIONS)
 		return &lane->counts.open_operations;
-	return table == NT_OPEN_TRANSFERS ? &lane->counts.open_transfers : &lane->counts.open_messages;
+	return table == NT_OPEN_TRANSFERS ? &lane->counts.open_transfers
+					  : &lane->counts.open_messages;
 }
 
 void *lane_row(struct lane *lane, enum nt_table_id table, int64_t time_ns)
 {
-	size_t stride = holds_operations(table) ? sizeof(struct staged_operation) : nt_table(table)->row_size;
+	size_t stride = holds_operations(table) ? sizeof(struct staged_operation)
+						: nt_table(table)->row_size;
 
 	/* Under a small cap only the oldest are listed. The heartbeat counts them all. */
-	if (is_open_table(table) && ++*open_count(lane, table) > OPEN_BLOCKS * block_rows && block_rows < BLOCK_ROWS)
+	if (is_open_table(table) && ++*open_count(lane, table) > OPEN_BLOCKS * block_rows &&
+	    block_rows < BLOCK_ROWS)
 		return NULL;
-	return note_row(lane, table, time_ns, sheet_append(sheet_with_room(lane, table, time_ns), stride, block_rows));
+	return note_row(lane, table, time_ns,
+			sheet_append(sheet_with_room(lane, table, time_ns), stride, block_rows));
 }
 
 void *lane_total(struct lane *lane, enum nt_table_id table, int64_t time_ns, uint64_t hash,
@@ -234,7 +249,8 @@ void *lane_total(struct lane *lane, enum nt_table_id table, int64_t time_ns, uin
 {
 	struct sheet *sheet = sheet_with_room(lane, table, time_ns);
 
-	return note_row(lane, table, time_ns, sheet_find(sheet, nt_table(table)->row_size, block_rows, hash, key, same));
+	return note_row(lane, table, time_ns,
+			sheet_find(sheet, nt_table(table)->row_size, block_rows, hash, key, same));
 }
 
 void lane_seal_all(struct lane *lane)

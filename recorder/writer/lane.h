@@ -11,7 +11,7 @@
 
 /* An operation whose GPU stamps are not yet on the host's clock. */
 struct staged_operation {
-	struct nt_operation row; /* untimed, or timed by its transfers */
+	struct nt_operation row;		  /* untimed, or timed by its transfers */
 	int64_t start_gpu_ns, end_gpu_ns;	  /* 0 if there is none */
 	int64_t start_noticed_ns, end_noticed_ns; /* likewise */
 	bool end_is_early;

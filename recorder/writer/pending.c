@@ -88,7 +88,8 @@ struct pending *pending_find(const struct member *member, enum stage stage, uint
 {
 	struct pending *pending = *bucket_of(member, stage, number);
 
-	while (pending && (pending->number != number || pending->member != member || pending->stage != stage))
+	while (pending &&
+	       (pending->number != number || pending->member != member || pending->stage != stage))
 		pending = pending->same_hash;
 	return pending;
 }

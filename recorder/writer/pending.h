@@ -8,7 +8,7 @@
 /* The writer's side of a communicator. */
 struct member {
 	struct comm *comm;
-	struct lane *lane; /* NULL until it is identified */
+	struct lane *lane;	   /* NULL until it is identified */
 	struct lane *waiting_lane; /* until then, the one that it keeps alive */
 	struct gpu gpu;
 	uint16_t index; /* in the lane's table */
@@ -25,7 +25,8 @@ struct member {
 	uint32_t last_plan, open_batch;
 	bool had_kernels, had_bare_calls, suspect;
 
-	/* A communicator's kernels run in turn, so one that has run tells that the earlier are over. */
+	/* A communicator's kernels run in turn, so one that has run tells that the earlier are
+	 * over. */
 	uint32_t ran_task, ran_plan;
 	int64_t ran_ns;
 	uint32_t given_up_task; /* the latest that retired without all its events */
@@ -43,7 +44,7 @@ struct folded_transfer {
 enum stage { STAGE_CALL, STAGE_TASK, STAGE_BARE_CALL, STAGE_GONE };
 
 struct pending {
-	struct pending *next;	    /* in the lane */
+	struct pending *next; /* in the lane */
 	struct pending *same_hash;
 	struct pending *next_call, **call_link; /* among its member's calls */
 	struct member *member;

@@ -18,7 +18,9 @@ static bool kernel_is_open(const struct pending *pending)
 
 bool progress_kernel_complete(const struct pending *pending)
 {
-	return pending->kernel.end_tick || (pending->expected && !kernel_is_open(pending) && __builtin_popcountll(pending->kernel.ended) >= pending->expected);
+	return pending->kernel.end_tick ||
+	       (pending->expected && !kernel_is_open(pending) &&
+		__builtin_popcountll(pending->kernel.ended) >= pending->expected);
 }
 
 /* Drifted channels close at once, whatever the kernel does, and count as ended but not started. */
@@ -41,10 +43,14 @@ enum nt_status progress_status(const struct pending *pending)
 	if (kernel_is_open(pending))
 		return NT_RUNNING;
 	if (pending->begun_transfers)
-		return awaits_kernel(pending) && !pending->kernel.started && !moved_data ? NT_QUEUED : NT_TRANSFERRING;
-	if (kernel_finished(pending) || (moved_data && !pending->open_transfers && !awaits_kernel(pending)))
+		return awaits_kernel(pending) && !pending->kernel.started && !moved_data
+			       ? NT_QUEUED
+			       : NT_TRANSFERRING;
+	if (kernel_finished(pending) ||
+	    (moved_data && !pending->open_transfers && !awaits_kernel(pending)))
 		return NT_FINISHED;
-	return awaits_kernel(pending) && !pending->kernel.started && !moved_data ? NT_QUEUED : NT_ISSUED;
+	return awaits_kernel(pending) && !pending->kernel.started && !moved_data ? NT_QUEUED
+										 : NT_ISSUED;
 }
 
 void progress_note_ran(const struct pending *pending)
@@ -53,18 +59,23 @@ void progress_note_ran(const struct pending *pending)
 	bool by_kernel = pending->kernel.started & pending->kernel.ended;
 	int64_t ran_ns;
 
-	if ((!by_kernel && !pending->transfers) || (member->ran_task && comes_before(pending->number, member->ran_task)))
+	if ((!by_kernel && !pending->transfers) ||
+	    (member->ran_task && comes_before(pending->number, member->ran_task)))
 		return;
-	ran_ns = by_kernel ? clock_time_ns(most(pending->kernel.start_tick, pending->kernel.end_tick)) : pending_network_end_ns(pending);
+	ran_ns = by_kernel
+			 ? clock_time_ns(most(pending->kernel.start_tick, pending->kernel.end_tick))
+			 : pending_network_end_ns(pending);
 	member->ran_task = pending->number;
 	member->ran_plan = pending->plan;
 	member->ran_ns = ran_ns;
 	member->lane->last_completion_ns = most(member->lane->last_completion_ns, ran_ns);
 }
 
-bool progress_task_is_overtaken(const struct member *member, uint32_t task, uint32_t plan, int64_t now_ns)
+bool progress_task_is_overtaken(const struct member *member, uint32_t task, uint32_t plan,
+				int64_t now_ns)
 {
-	return member->ran_task && comes_before(task, member->ran_task) && (!plan || plan != member->ran_plan) &&
+	return member->ran_task && comes_before(task, member->ran_task) &&
+	       (!plan || plan != member->ran_plan) &&
 	       (now_ns - member->ran_ns > GRACE || member->ran_task - task > GRACE_TASKS);
 }
 
@@ -75,7 +86,8 @@ bool progress_is_over(const struct pending *pending, int64_t now_ns)
 	if (pending->stage != STAGE_TASK)
 		return pending->stage != STAGE_CALL;
 	/* The rest of its batch may yet make it part of an all-to-all. */
-	if (pending->batch && pending->batch == member->open_batch && !pending->leader && now_ns - pending->row.issue_ns < 10 * GRACE)
+	if (pending->batch && pending->batch == member->open_batch && !pending->leader &&
+	    now_ns - pending->row.issue_ns < 10 * GRACE)
 		return false;
 	if (pending->begun_transfers)
 		return false;
@@ -85,5 +97,6 @@ bool progress_is_over(const struct pending *pending, int64_t now_ns)
 		return true;
 	if (pending->open_transfers || awaits_kernel(pending))
 		return false;
-	return level_now() == LEVEL_CALLS || now_ns - most(pending->row.issue_ns, pending_network_end_ns(pending)) > GRACE;
+	return level_now() == LEVEL_CALLS ||
+	       now_ns - most(pending->row.issue_ns, pending_network_end_ns(pending)) > GRACE;
 }

@@ -12,7 +12,8 @@ bool progress_kernel_complete(const struct pending *pending);
 /* Notes in its communicator if this task shows that the earlier ones are over. */
 void progress_note_ran(const struct pending *pending);
 
-bool progress_task_is_overtaken(const struct member *member, uint32_t task, uint32_t plan, int64_t now_ns);
+bool progress_task_is_overtaken(const struct member *member, uint32_t task, uint32_t plan,
+				int64_t now_ns);
 
 /* Whether no more events are to be expected. */
 bool progress_is_over(const struct pending *pending, int64_t now_ns);

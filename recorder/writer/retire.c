@@ -18,7 +18,8 @@ enum { MOST_PENDING = 24 << 10 };
 static void retire(struct pending *pending, enum nt_status status, unsigned flags)
 {
 	for (struct pending *part = first_part(pending); part; part = next_part(part))
-		if (part->stage == STAGE_TASK && part->wants_kernel && !progress_kernel_complete(part))
+		if (part->stage == STAGE_TASK && part->wants_kernel &&
+		    !progress_kernel_complete(part))
 			part->member->given_up_task = part->number;
 	stage_operation(pending, NT_OPERATIONS, status, flags);
 	for (struct pending *part = first_part(pending); part; part = next_part(part))
@@ -43,7 +44,8 @@ static void sweep_lane(struct lane *lane, void (*decide)(struct pending *, int64
 	for (struct pending **link = &lane->first_pending; *link;) {
 		struct pending *pending = *link;
 
-		if (pending->stage != STAGE_GONE && (!pending->leader || pending->leader == pending))
+		if (pending->stage != STAGE_GONE &&
+		    (!pending->leader || pending->leader == pending))
 			decide(pending, now_ns);
 		if (pending->stage == STAGE_GONE)
 			pending_remove(lane, link);
@@ -69,11 +71,13 @@ static void settle_if_over(struct pending *pending, int64_t now_ns)
 	bool started = false;
 
 	pending->settled = true;
-	for (struct pending *part = first_part(pending); part && pending->settled; part = next_part(part)) {
+	for (struct pending *part = first_part(pending); part && pending->settled;
+	     part = next_part(part)) {
 		pending->settled = progress_is_over(part, now_ns);
 		started |= part->kernel.started != 0;
 	}
-	/* A hung all-to-all closes all its kernel events too. Only a later kernel proves it over. */
+	/* A hung all-to-all closes all its kernel events too. Only a later kernel proves it over.
+	 */
 	if (pending->leader && started)
 		pending->settled &= stage_exchange_is_proven(pending);
 }
@@ -81,7 +85,8 @@ static void settle_if_over(struct pending *pending, int64_t now_ns)
 static bool count_open_transfer(const struct transfer_progress *progress, void *now_ns)
 {
 	struct member *member = join_member(route_slot(progress->route));
-	struct pending *pending = member && progress->task ? pending_find(member, STAGE_TASK, progress->task) : NULL;
+	struct pending *pending =
+		member && progress->task ? pending_find(member, STAGE_TASK, progress->task) : NULL;
 
 	if (pending) {
 		pending->open_transfers++;
@@ -95,13 +100,15 @@ static bool count_open_transfer(const struct transfer_progress *progress, void *
 static void look_at_open_work(int64_t now_ns)
 {
 	for (struct lane *lane = lanes_first(); lane; lane = lane->next) {
-		for (struct pending *pending = lane->first_pending; pending; pending = pending->next) {
+		for (struct pending *pending = lane->first_pending; pending;
+		     pending = pending->next) {
 			struct kernel_progress kernel;
 
 			pending->open_transfers = pending->begun_transfers = 0;
 			if (pending->stage != STAGE_TASK)
 				continue;
-			if (pending->wants_kernel && !pending->kernel.end_tick && kernel_peek(pending->member->comm, pending->number, &kernel))
+			if (pending->wants_kernel && !pending->kernel.end_tick &&
+			    kernel_peek(pending->member->comm, pending->number, &kernel))
 				pending_merge_kernel(pending, &kernel);
 			progress_note_ran(pending);
 		}
@@ -109,9 +116,11 @@ static void look_at_open_work(int64_t now_ns)
 	proxy_visit_open(count_open_transfer, &now_ns);
 }
 
-static void write_open_transfer(const struct transfer_progress *progress, struct member *member, enum nt_table_id table)
+static void write_open_transfer(const struct transfer_progress *progress, struct member *member,
+				enum nt_table_id table)
 {
-	struct pending *pending = progress->task ? pending_find(member, STAGE_TASK, progress->task) : NULL;
+	struct pending *pending =
+		progress->task ? pending_find(member, STAGE_TASK, progress->task) : NULL;
 	struct nt_transfer row;
 
 	if (!progress->begin_tick)
@@ -140,10 +149,13 @@ static void retire_if_closing(struct pending *pending, int64_t now_ns)
 	if (!member->closing)
 		return;
 	status = stage_status(pending);
-	if (status == NT_QUEUED && !pending->begun_transfers && member->closed_ns - lane->last_abort_ns > 60 * SECOND &&
+	if (status == NT_QUEUED && !pending->begun_transfers &&
+	    member->closed_ns - lane->last_abort_ns > 60 * SECOND &&
 	    (!member->had_kernels || member->closed_ns - pending->row.issue_ns < HUNG))
 		status = NT_ISSUED;
-	if (status < NT_CALLED || (pending->stage == STAGE_TASK && !pending->begun_transfers && status == NT_QUEUED && progress_task_is_overtaken(member, pending->number, pending->plan, INT64_MAX))) {
+	if (status < NT_CALLED ||
+	    (pending->stage == STAGE_TASK && !pending->begun_transfers && status == NT_QUEUED &&
+	     progress_task_is_overtaken(member, pending->number, pending->plan, INT64_MAX))) {
 		retire_as_over(pending);
 		return;
 	}
@@ -155,7 +167,8 @@ static void retire_if_closing(struct pending *pending, int64_t now_ns)
 /* The last group's calls have no later group to tell what they were. */
 static void resolve_last_calls(struct member *member)
 {
-	bool hung = member->first_call && !member->group_launched && !join_call_looks_bare(member->first_call) &&
+	bool hung = member->first_call && !member->group_launched &&
+		    !join_call_looks_bare(member->first_call) &&
 		    (!member->group_returned || member->returned_ns - member->group_ns > HUNG);
 
 	if (!hung)
@@ -189,11 +202,14 @@ static void retire_unless_hung(struct pending *pending, int64_t now_ns)
 {
 	const struct member *member = pending->member;
 	enum nt_status status = stage_status(pending);
-	int64_t since_ns = most(member->lane->first_pending->row.issue_ns, member->lane->last_completion_ns);
+	int64_t since_ns =
+		most(member->lane->first_pending->row.issue_ns, member->lane->last_completion_ns);
 
 	if (pending->settled || status == NT_FINISHED)
 		retire_as_over(pending);
-	else if (status != NT_CALLED && (now_ns - since_ns < HUNG || (status == NT_QUEUED && !member->had_kernels && !pending->begun_transfers)))
+	else if (status != NT_CALLED &&
+		 (now_ns - since_ns < HUNG ||
+		  (status == NT_QUEUED && !member->had_kernels && !pending->begun_transfers)))
 		retire(pending, NT_ISSUED, pending->wants_kernel ? NT_PARTIAL : 0);
 }
 
@@ -210,7 +226,8 @@ static void list_operation(struct pending *pending, int64_t now_ns)
 {
 	const struct member *member = pending->member;
 
-	if (pending->stage != STAGE_CALL || !member->group_launched || member->group_has_tasks || !member->group_returned)
+	if (pending->stage != STAGE_CALL || !member->group_launched || member->group_has_tasks ||
+	    !member->group_returned)
 		stage_operation(pending, NT_OPEN_OPERATIONS, stage_status(pending), 0);
 }
 

@@ -19,8 +19,8 @@ void *sheet_append(struct sheet *sheet, size_t stride, size_t capacity)
 	return memset(sheet->rows + stride * sheet->count++, 0, stride);
 }
 
-void *sheet_find(struct sheet *sheet, size_t stride, size_t capacity, uint64_t hash, const void *key,
-		 bool (*same)(const void *row, const void *key))
+void *sheet_find(struct sheet *sheet, size_t stride, size_t capacity, uint64_t hash,
+		 const void *key, bool (*same)(const void *row, const void *key))
 {
 	size_t slots = 2 * capacity, at = (hash * 0x9e3779b97f4a7c15u >> 32) * slots >> 32;
 	void *row;

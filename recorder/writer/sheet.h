@@ -17,8 +17,8 @@ struct sheet {
 void *sheet_append(struct sheet *sheet, size_t stride, size_t capacity);
 
 /* Like sheet_append(), but first looks for a row that `same` takes for `key`. */
-void *sheet_find(struct sheet *sheet, size_t stride, size_t capacity, uint64_t hash, const void *key,
-		 bool (*same)(const void *row, const void *key));
+void *sheet_find(struct sheet *sheet, size_t stride, size_t capacity, uint64_t hash,
+		 const void *key, bool (*same)(const void *row, const void *key));
 
 void sheet_note_time(struct sheet *sheet, int64_t time_ns);
 void sheet_clear(struct sheet *sheet, size_t capacity);

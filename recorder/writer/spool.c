@@ -114,7 +114,8 @@ static bool open_segment(struct trace_file *file, unsigned segment)
 
 static void keep_size_cap(struct trace_file *file, const struct chunk *chunk)
 {
-	while (file->total_size + chunk->size > settings->max_size && file->oldest_segment < chunk->segment) {
+	while (file->total_size + chunk->size > settings->max_size &&
+	       file->oldest_segment < chunk->segment) {
 		char path[PATH_SIZE];
 		struct stat status;
 
@@ -128,7 +129,8 @@ static void keep_size_cap(struct trace_file *file, const struct chunk *chunk)
 static bool keep_final_room(const struct trace_file *file, const struct chunk *chunk)
 {
 	return chunk->final ||
-	       fallocate(file->fd, FALLOC_FL_KEEP_SIZE, file->open_size, chunk->size + FINAL_ROOM) == 0 ||
+	       fallocate(file->fd, FALLOC_FL_KEEP_SIZE, file->open_size,
+			 chunk->size + FINAL_ROOM) == 0 ||
 	       (errno != ENOSPC && errno != EDQUOT);
 }
 

@@ -35,14 +35,18 @@ enum nt_status stage_status(struct pending *pending)
 	return stage_exchange_is_proven(pending) ? NT_FINISHED : NT_ISSUED;
 }
 
-/* A communicator's kernels run in turn, so a start no later than an earlier kernel's is a repeat. */
-static bool repeats_earlier_stamps(const struct pending *pending, uint64_t start_gpu_ns, bool for_good)
+/* A communicator's kernels run in turn, so a start no later than an earlier kernel's is a repeat.
+ */
+static bool repeats_earlier_stamps(const struct pending *pending, uint64_t start_gpu_ns,
+				   bool for_good)
 {
 	struct member *member = pending->member;
 	bool same_plan = pending->plan && pending->plan == member->stamped_plan;
-	bool stale = start_gpu_ns < member->stamped_gpu_ns || (start_gpu_ns == member->stamped_gpu_ns && pending->plan);
+	bool stale = start_gpu_ns < member->stamped_gpu_ns ||
+		     (start_gpu_ns == member->stamped_gpu_ns && pending->plan);
 
-	if (same_plan || (member->stamped_task && comes_before(pending->number, member->stamped_task)))
+	if (same_plan ||
+	    (member->stamped_task && comes_before(pending->number, member->stamped_task)))
 		return false;
 	if (!for_good)
 		return stale;
@@ -75,7 +79,8 @@ static void stage_stamps(struct staged_operation *staged, struct pending *pendin
 	}
 	if (start == UINT64_MAX)
 		return;
-	if (!start || start >> 62 || end >> 62 || (end && end < start) || repeats_earlier_stamps(pending, start, for_good)) {
+	if (!start || start >> 62 || end >> 62 || (end && end < start) ||
+	    repeats_earlier_stamps(pending, start, for_good)) {
 		comm_note(pending->member->comm, NT_NOTE_STALE_TIMES);
 		return;
 	}
@@ -88,7 +93,8 @@ static void stage_stamps(struct staged_operation *staged, struct pending *pendin
 	staged->suspect = pending->suspect;
 }
 
-static void stage_transfers(struct staged_operation *staged, struct pending *pending, enum nt_table_id table)
+static void stage_transfers(struct staged_operation *staged, struct pending *pending,
+			    enum nt_table_id table)
 {
 	int64_t start_ns = INT64_MAX, end_ns = 0;
 
@@ -112,7 +118,8 @@ static void stage_transfers(struct staged_operation *staged, struct pending *pen
 /* When it ended, as near as is known before its stamps are on the host's clock. */
 static int64_t rough_end_ns(const struct staged_operation *staged)
 {
-	return most(most(staged->row.issue_ns, staged->end_noticed_ns), staged->row.start_ns + staged->row.duration_ns);
+	return most(most(staged->row.issue_ns, staged->end_noticed_ns),
+		    staged->row.start_ns + staged->row.duration_ns);
 }
 
 static void stage_exchange(struct staged_operation *staged, struct pending *leader, bool for_good)
@@ -131,7 +138,8 @@ static void stage_exchange(struct staged_operation *staged, struct pending *lead
 	}
 }
 
-void stage_operation(struct pending *pending, enum nt_table_id table, enum nt_status status, unsigned flags)
+void stage_operation(struct pending *pending, enum nt_table_id table, enum nt_status status,
+		     unsigned flags)
 {
 	struct staged_operation *written, staged = { .row = pending->row };
 	bool for_good = table == NT_OPERATIONS;

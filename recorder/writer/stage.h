@@ -20,6 +20,7 @@ bool stage_exchange_is_proven(struct pending *leader);
 enum nt_status stage_status(struct pending *pending);
 
 /* `table` is NT_OPERATIONS or NT_OPEN_OPERATIONS; its transfers and messages go alongside. */
-void stage_operation(struct pending *pending, enum nt_table_id table, enum nt_status status, unsigned flags);
+void stage_operation(struct pending *pending, enum nt_table_id table, enum nt_status status,
+		     unsigned flags);
 
 #endif

@@ -11,14 +11,18 @@ enum { GPU_UNIT_NS = 32, HOST_UNIT_NS = 1024 };
 
 static bool precedes_its_call(const struct gpu_clock *clock, const struct staged_operation *staged)
 {
-	int64_t tolerance = (staged->suspect ? SUSPECT_TOLERANCE : TOLERANCE) + gpu_clock_doubt_ns(clock, staged->row.issue_ns);
+	int64_t tolerance = (staged->suspect ? SUSPECT_TOLERANCE : TOLERANCE) +
+			    gpu_clock_doubt_ns(clock, staged->row.issue_ns);
 
-	return clock->fitted && gpu_clock_to_host(clock, staged->start_gpu_ns) < staged->row.issue_ns - tolerance;
+	return clock->fitted &&
+	       gpu_clock_to_host(clock, staged->start_gpu_ns) < staged->row.issue_ns - tolerance;
 }
 
-static void fit_clock(struct gpu_clock *clock, const struct staged_operation *operations, size_t count)
+static void fit_clock(struct gpu_clock *clock, const struct staged_operation *operations,
+		      size_t count)
 {
-	for (const struct staged_operation *staged = operations; staged < operations + count; staged++) {
+	for (const struct staged_operation *staged = operations; staged < operations + count;
+	     staged++) {
 		/* Stale stamps would in time drag the clock along, and then look right. */
 		if (!staged->start_gpu_ns || (staged->suspect && precedes_its_call(clock, staged)))
 			continue;
@@ -34,7 +38,8 @@ static void apply_stamps(struct lane *lane, struct staged_operation *staged)
 {
 	const struct gpu_clock *clock = &lane->gpu_clock;
 	struct nt_operation *row = &staged->row;
-	int64_t network_end_ns = row->timing == NT_NETWORK_TIMED ? row->start_ns + row->duration_ns : 0;
+	int64_t network_end_ns =
+		row->timing == NT_NETWORK_TIMED ? row->start_ns + row->duration_ns : 0;
 
 	if (precedes_its_call(clock, staged)) {
 		lane->identity_changed |= !(lane->comms[row->comm].notes & NT_NOTE_STALE_TIMES);
@@ -61,7 +66,8 @@ int64_t stamps_to_host(struct lane *lane, struct staged_operation *operations, s
 			apply_stamps(lane, staged);
 		row->issue_ns = round_to(row->issue_ns, HOST_UNIT_NS);
 		/* An untimed row repeats the end before it, which costs nothing to store. */
-		row->start_ns = row->timing == NT_UNTIMED ? previous_end_ns : round_to(row->start_ns, GPU_UNIT_NS);
+		row->start_ns = row->timing == NT_UNTIMED ? previous_end_ns
+							  : round_to(row->start_ns, GPU_UNIT_NS);
 		row->duration_ns = round_to(row->duration_ns, GPU_UNIT_NS);
 		previous_end_ns = row->start_ns + row->duration_ns;
 		latest_ns = most(latest_ns, most(row->issue_ns, previous_end_ns));

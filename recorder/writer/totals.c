@@ -51,7 +51,8 @@ bool transfer_fold(struct pending *pending, const struct nt_transfer *row)
 	int64_t end_ns;
 
 	/* Kept in a fixed order, which compresses better than the order of arrival. */
-	while (*link && 2 * (int64_t)(*link)->row.peer + (*link)->row.is_send < 2 * (int64_t)row->peer + row->is_send)
+	while (*link && 2 * (int64_t)(*link)->row.peer + (*link)->row.is_send <
+				2 * (int64_t)row->peer + row->is_send)
 		link = &(*link)->next;
 	if (!*link || (*link)->row.peer != row->peer || (*link)->row.is_send != row->is_send) {
 		folded = malloc(sizeof(*folded));
@@ -101,11 +102,13 @@ static bool same_channel(const void *row, const void *key)
 {
 	const struct nt_channel *a = row, *b = key;
 
-	return a->comm == b->comm && a->rank == b->rank && a->peer == b->peer && a->channel == b->channel &&
+	return a->comm == b->comm && a->rank == b->rank && a->peer == b->peer &&
+	       a->channel == b->channel &&
 	       size_class(a->fastest_bytes) == size_class(b->fastest_bytes);
 }
 
-void total_channel(struct lane *lane, const struct nt_transfer *row, const struct transfer_progress *progress)
+void total_channel(struct lane *lane, const struct nt_transfer *row,
+		   const struct transfer_progress *progress)
 {
 	int64_t end_ns = round_to(row->start_ns + row->duration_ns, SPAN_UNIT_NS);
 	struct nt_channel *sum, key = {
@@ -116,7 +119,10 @@ void total_channel(struct lane *lane, const struct nt_transfer *row, const struc
 		.comm = row->comm,
 		.channel = row->channel,
 	};
-	uint64_t hash = ((((uint64_t)key.comm * 4099 + key.rank) * 4099 + key.peer) * 67 + key.channel) * 67 + size_class(key.fastest_bytes);
+	uint64_t hash =
+		((((uint64_t)key.comm * 4099 + key.rank) * 4099 + key.peer) * 67 + key.channel) *
+			67 +
+		size_class(key.fastest_bytes);
 
 	sum = lane_total(lane, NT_CHANNELS, end_ns, hash, &key, same_channel);
 	if (!sum)
@@ -160,7 +166,10 @@ static bool same_peer(const void *row, const void *key)
 void total_message(const struct pending *message, int64_t end_ns)
 {
 	struct nt_messages *sum, key = message_row(message);
-	uint64_t hash = ((key.last_exchange / NT_EXCHANGE_WINDOW * 4099 + key.comm) * 65537 + key.peer) * 2 + key.is_send;
+	uint64_t hash =
+		((key.last_exchange / NT_EXCHANGE_WINDOW * 4099 + key.comm) * 65537 + key.peer) *
+			2 +
+		key.is_send;
 
 	sum = lane_total(message->member->lane, NT_MESSAGES, end_ns, hash, &key, same_peer);
 	if (sum)

@@ -13,7 +13,8 @@ bool transfer_fold(struct pending *pending, const struct nt_transfer *row);
 
 void transfer_write(struct lane *lane, enum nt_table_id table, const struct nt_transfer *row);
 
-void total_channel(struct lane *lane, const struct nt_transfer *row, const struct transfer_progress *progress);
+void total_channel(struct lane *lane, const struct nt_transfer *row,
+		   const struct transfer_progress *progress);
 void total_message(const struct pending *message, int64_t end_ns);
 
 /* One message of an all-to-all that has not finished. */

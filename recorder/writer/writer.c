@@ -10,7 +10,8 @@
 #include <pthread.h>
 #include <signal.h>
 
-/* Callbacks make no system call, so the writer polls. At these rates the queue lasts several naps. */
+/* Callbacks make no system call, so the writer polls. At these rates the queue lasts several naps.
+ */
 #define NAP (10 * MILLISECOND)
 #define BUSY_NAP MILLISECOND
 #define BUSY_BYTES (384 << 10)
@@ -67,7 +68,8 @@ static void flush(bool last)
 		join_count_drops(lane);
 		lane_seal_all(lane);
 		retire_list_open(lane);
-		lane_heartbeat(lane, most(pass.now_ns, join_latest_ns()), lane->live_comms ? ending : NT_FINALIZED);
+		lane_heartbeat(lane, most(pass.now_ns, join_latest_ns()),
+			       lane->live_comms ? ending : NT_FINALIZED);
 	}
 }
 
@@ -92,7 +94,8 @@ static bool anything_to_write(void)
 static void *write_forever(void *unused)
 {
 	/* A little early, so that a kill costs no more than the interval. */
-	int64_t interval = process->settings.flush_ns - least(process->settings.flush_ns / 8, 3 * NAP);
+	int64_t interval =
+		process->settings.flush_ns - least(process->settings.flush_ns / 8, 3 * NAP);
 	int64_t flushed_ns = 0, slept_ns = 0;
 
 	for (;;) {
@@ -109,7 +112,8 @@ static void *write_forever(void *unused)
 				return NULL;
 		}
 		/* A simulated clock stands still while its driver idles. */
-		if (lanes_first() && (pass.now_ns - flushed_ns >= interval || slept_ns >= interval)) {
+		if (lanes_first() &&
+		    (pass.now_ns - flushed_ns >= interval || slept_ns >= interval)) {
 			flush(false);
 			flushed_ns = pass.now_ns;
 			slept_ns = 0;
@@ -121,7 +125,8 @@ static void *write_forever(void *unused)
 	}
 }
 
-/* With every signal blocked, none of the job's comes to us, and a file-size limit cannot kill it. */
+/* With every signal blocked, none of the job's comes to us, and a file-size limit cannot kill it.
+ */
 static bool start_thread(void *(*body)(void *), const char *name)
 {
 	sigset_t all, before;
@@ -160,7 +165,8 @@ void writer_flush(bool at_exit)
 	RELEASE(exiting, at_exit);
 	wanted = ADD(flushes_wanted, 1);
 	queue_wake();
-	for (int64_t waited = 0; comes_before(ACQUIRE(flushes_done), wanted); waited += MILLISECOND / 2) {
+	for (int64_t waited = 0; comes_before(ACQUIRE(flushes_done), wanted);
+	     waited += MILLISECOND / 2) {
 		if (waited > LONGEST_WAIT && !process->settings.block)
 			break;
 		sleep_ns(MILLISECOND / 2);

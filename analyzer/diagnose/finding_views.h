@@ -1,0 +1,21 @@
+#ifndef ANALYZER_FINDING_VIEWS_H
+#define ANALYZER_FINDING_VIEWS_H
+
+#include "analyzer/diagnose/finding.h"
+
+#include <jansson.h>
+
+#define CLI_FAIL_ON_OPTION(text)                                                                   \
+	{                                                                                          \
+		"fail-on", 0, 0, G_OPTION_ARG_STRING, text,                                        \
+			"Exit 1 on a finding of this severity or worse: info, warning (default), " \
+			"critical, never",                                                         \
+			"LEVEL"                                                                    \
+	}
+
+/* {"exclude_hosts": [], "findings": []} */
+json_t *findings_json(GPtrArray *findings);
+
+void finding_print(const struct finding *finding);
+
+#endif
