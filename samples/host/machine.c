@@ -1,16 +1,9 @@
 #include "samples/host/machine.h"
 
-#include "samples/host/fail.h"
-
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -19,7 +12,8 @@ static const char *host_name;
 static bool simulated;
 static int64_t wall_offset;
 /* Relaxed throughout, so that reading the clock hides no race from ThreadSanitizer. */
-static _Atomic int64_t latest_time;
+static _Atomic int64_t latest_time, held_at = INT64_MAX;
+static _Atomic uint64_t background_readings;
 static _Thread_local int64_t thread_time;
 
 void machine_set_name(const char *name)
@@ -60,9 +54,29 @@ void machine_set_time(int64_t ns)
 		;
 }
 
+void machine_hold_background(int64_t ns)
+{
+	atomic_store_explicit(&held_at, ns, memory_order_relaxed);
+}
+
+uint64_t machine_background_readings(void)
+{
+	return atomic_load_explicit(&background_readings, memory_order_relaxed);
+}
+
+static int64_t background_time(void)
+{
+	atomic_fetch_add_explicit(&background_readings, 1, memory_order_relaxed);
+
+	int64_t limit = atomic_load_explicit(&held_at, memory_order_relaxed);
+	int64_t latest = machine_time();
+
+	return latest < limit ? latest : limit;
+}
+
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
-	int64_t ns = thread_time ? thread_time : machine_time();
+	int64_t ns = thread_time ? thread_time : background_time();
 
 	if (!simulated || clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID ||
 	    clock == CLOCK_THREAD_CPUTIME_ID)
@@ -88,44 +102,4 @@ void real_sleep(int64_t ns)
 
 	while (ns > 0 && nanosleep(&left, &left) && errno == EINTR)
 		;
-}
-
-int64_t flush_interval(void)
-{
-	const char *setting = getenv("NCCL_REC_FLUSH");
-	int64_t interval = setting ? parse_duration(setting) : -1;
-
-	return interval > 0 ? interval : SECOND;
-}
-
-int64_t trace_size(void)
-{
-	DIR *descriptors = opendir("/proc/self/fd");
-	int64_t size = 0;
-
-	if (!descriptors)
-		return 0;
-	for (struct dirent *entry; (entry = readdir(descriptors));) {
-		char path[PATH_MAX];
-		struct stat file;
-		ssize_t length = readlinkat(dirfd(descriptors), entry->d_name, path, sizeof(path));
-
-		if (length > 5 && !memcmp(path + length - 5, ".nctr", 5) &&
-		    !fstatat(dirfd(descriptors), entry->d_name, &file, 0))
-			size += file.st_size;
-	}
-	closedir(descriptors);
-	return size;
-}
-
-bool await_trace_growth(int64_t size, int64_t patience_ns)
-{
-	int64_t deadline = real_time(CLOCK_MONOTONIC) + patience_ns;
-
-	while (trace_size() == size) {
-		if (real_time(CLOCK_MONOTONIC) > deadline)
-			return false;
-		real_sleep(MS);
-	}
-	return true;
 }

@@ -15,15 +15,12 @@ void machine_simulate_time(int64_t wall_offset_ns);
 /* Sets the calling thread's time. The plugin's own threads see the latest of all. */
 void machine_set_time(int64_t ns);
 int64_t machine_time(void);
+/* The plugin's own threads see no time later than this. */
+void machine_hold_background(int64_t ns);
+/* How often they have looked. */
+uint64_t machine_background_readings(void);
 
 int64_t real_time(clockid_t clock);
 void real_sleep(int64_t ns);
-
-/* NCCL_REC_FLUSH, or its default. */
-int64_t flush_interval(void);
-/* The summed size of the trace files that this process has open. */
-int64_t trace_size(void);
-/* Waits in real time until trace_size() is no longer `size`. */
-bool await_trace_growth(int64_t size, int64_t patience_ns);
 
 #endif

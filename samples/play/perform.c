@@ -2,6 +2,7 @@
 
 #include "samples/host/fail.h"
 #include "samples/host/machine.h"
+#include "samples/host/writer_watch.h"
 #include "samples/play/transcript.h"
 
 #include <pthread.h>
@@ -28,10 +29,9 @@ static void hang_until_killed(int64_t time)
 {
 	idle_until(time, 2 * flush_interval());
 	/* However busy the machine, let the last heartbeat carry the time of death. */
-	for (int flushes = 0; flushes < 2; flushes++)
-		if (!await_trace_growth(trace_size(), flush_interval() + SECOND))
-			break;
-	real_sleep(5 * MS);
+	await_idle_writer(SECOND);
+	if (await_trace_growth(flush_interval() + SECOND))
+		await_idle_writer(SECOND);
 	raise(SIGKILL);
 }
 

@@ -11,6 +11,9 @@
 /* A time that does not come. Adding a duration to it leaves it so. */
 #define NEVER (INT64_MAX / 4)
 
+/* Communicators are made before this, and the first call after it. */
+#define SETUP_NS (1500LL * MS)
+
 static inline bool happens(int64_t time)
 {
 	return time < NEVER;

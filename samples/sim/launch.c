@@ -1,6 +1,7 @@
 #include "samples/sim/launch.h"
 
 #include "samples/host/fail.h"
+#include "samples/host/writer_watch.h"
 #include "samples/sim/random.h"
 
 #include <malloc.h>

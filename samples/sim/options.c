@@ -78,7 +78,7 @@ static const struct setting settings[] = {
 	{ "level", TEXT, AT(level), .help = "NCCL_REC_LEVEL" },
 	{ "real-time", FLAG, AT(real_time), .help = "start now, and take as long as the job does" },
 	{ "processes", INTEGER, AT(processes), 1, 4096,
-	  "ranks recorded at once (4 for each core)" },
+	  "ranks recorded at once (16 for each core)" },
 	{ "plugin", TEXT, AT(profiler.plugin), .help = "(the one installed in this build folder)" },
 	{ "interface", INTEGER, AT(profiler.interface), 2, 6, "profiler interface (5)" },
 	{ "nccl-version", INTEGER, AT(profiler.nccl_version), 0, 999999,
@@ -134,7 +134,7 @@ void options_read(struct job *job, int argc, char **argv)
 	if (!job->directory)
 		fail("name a run directory with -o");
 	if (!job->processes)
-		job->processes = 4 * sysconf(_SC_NPROCESSORS_ONLN);
+		job->processes = 16 * sysconf(_SC_NPROCESSORS_ONLN);
 	/* The last release in which Broadcast has all its events. */
 	if (job->profiler.nccl_version < 0 && job->profiler.interface == 5)
 		job->profiler.nccl_version = 22809;

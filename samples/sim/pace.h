@@ -1,13 +1,13 @@
 /*
- * Moves a rank's clock. Simulated seconds pass in microseconds, so it stops at each flush interval
- * until the plugin has written: the trace then has the frames and heartbeats of a real run.
+ * Moves a rank's clock. Simulated seconds pass in microseconds, so where no callback comes it stops
+ * for the plugin's writer now and then: the trace gets the heartbeats of a real run.
  */
 #ifndef SIM_PACE_H
 #define SIM_PACE_H
 
 #include "samples/sim/job.h"
 
-/* Starts the clock a whole number of flush intervals before `last_flush`; returns that time. */
+/* Returns the time at which the process starts. `last_flush` is NEVER unless it will be killed. */
 int64_t pace_begin(const struct job *job, int rank, int64_t last_flush);
 void pace_advance(int64_t time);
 /* Lets the plugin flush at `last_flush`, and then sends this process SIGKILL. */

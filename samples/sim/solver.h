@@ -7,9 +7,6 @@
 
 #include "samples/sim/timing.h"
 
-/* Communicators are made in this time, before the first call. */
-#define SETUP_NS (1500LL * MS)
-
 struct solution {
 	int64_t first_step; /* when it began */
 	int64_t step_time;  /* the median, on rank 0 */
