@@ -1,0 +1,15 @@
+/* Where the servers are: as given, or else where Open Mosaic's tests would look. */
+#ifndef ANALYZER_REPLAY_ADDRESS_H
+#define ANALYZER_REPLAY_ADDRESS_H
+
+#include "analyzer/error.h"
+#include "formats/profile/profile.h"
+
+/* In each, `given` and `profile` may be NULL. */
+GUri *address_to_write(const char *given, const Profile *profile, GError **error);
+GUri *address_of_grafana(const char *given, const Profile *profile, GError **error);
+
+/* The instant-query endpoint: under `given`, or where the store at `write` is known to have it. */
+GUri *address_to_query(const char *given, GUri *write, GError **error);
+
+#endif

@@ -1,0 +1,79 @@
+#include "analyzer/replay/follow.h"
+#include "analyzer/replay/grafana.h"
+#include "analyzer/replay/view.h"
+#include "analyzer/text/json.h"
+
+enum { DEFAULT_RETENTION_DAYS = 15 };
+
+static void announce(void *grafana, const Shipment *shipment)
+{
+	g_autofree char *link = grafana ? grafana_link(grafana, shipment, true) : NULL;
+
+	cli_message("following %s%s%s", shipment->run, link ? ": " : "", link ? link : "");
+}
+
+static bool send_run(Replay *replay, Grafana *grafana, GError **error)
+{
+	bool follows = replay->options->follow;
+
+	if (!follows && !replay_open(replay, error))
+		return false;
+	if (replay->options->dry_run)
+		return replay_count(replay, error);
+	if (!delivery_probe(&replay->delivery, error) ||
+	    (!follows && !replay_count(replay, error)) ||
+	    (grafana && !grafana_install(grafana, error)) ||
+	    !(follows ? replay_follow(replay, announce, grafana, error)
+		      : replay_send(replay, error)))
+		return false;
+	for (unsigned i = 0; grafana && i < replay->shipments->len; i++) {
+		Shipment *shipment = replay->shipments->pdata[i];
+
+		if (!grafana_annotate(grafana, shipment, error))
+			return false;
+		shipment->link = grafana_link(grafana, shipment, false);
+	}
+	return !replay->options->verify || replay_verify(replay, error);
+}
+
+/* Such a run reads back at first, and goes when Prometheus next cuts a block. */
+static void warn_of_retention(const Replay *replay)
+{
+	const Shipment *oldest = replay->shipments->len ? replay->shipments->pdata[0] : NULL;
+	int64_t days = oldest ? (g_get_real_time() - oldest->start_ms * 1000) / G_TIME_SPAN_DAY : 0;
+
+	if (days >= DEFAULT_RETENTION_DAYS)
+		cli_message("the run is %d days old; a store whose retention is shorter deletes it "
+			    "again (Prometheus's default is %d days)",
+			    (int)days, DEFAULT_RETENTION_DAYS);
+}
+
+static int run(const struct command *command, int argc, char **argv, GError **error)
+{
+	g_auto(ReplayOptions) options = { 0 };
+
+	if (!replay_options_parse(&options, command, argv, error))
+		return EXIT_TROUBLE;
+
+	g_autoptr(Replay) replay = replay_new(&options);
+	g_autoptr(Grafana) grafana =
+		options.grafana_url ? grafana_new(options.grafana_url, &options.grafana_credentials)
+				    : NULL;
+
+	if (!send_run(replay, grafana, error))
+		return EXIT_TROUBLE;
+	warn_of_retention(replay);
+	if (options.json)
+		json_print(replay_json(replay));
+	else
+		replay_print(replay);
+	return replay->missing && replay->missing->len ? EXIT_VERDICT : EXIT_FINE;
+}
+
+const struct command replay_command = {
+	"replay",
+	"RUN",
+	"Send a run's metrics to Prometheus, or any store that takes remote-write",
+	"ncclana replay ./ncclrec-16133 --url http://localhost:9090 --verify --grafana",
+	run,
+};

@@ -1,0 +1,291 @@
+#include "analyzer/replay/follow.h"
+
+#include <glib/gstdio.h>
+#include <signal.h>
+
+#define PAUSE_US G_USEC_PER_SEC
+/* A process that has freed its last communicator may yet make another. */
+#define GRACE_US (3 * G_USEC_PER_SEC)
+/* Rows reach the disk a little after they end. */
+#define MARGIN_NS NS_PER_SECOND
+/* A rank further behind the others than this is frozen or dead, and is not waited for. */
+#define LONGEST_LAG_NS (15 * NS_PER_SECOND)
+
+/* A launch, across looks at the run. Its id can change as ranks join; its files tell. */
+struct trail {
+	struct courier *courier; /* NULL once it is finished */
+	GHashTable *paths;
+	uint64_t bytes;
+	int64_t seen_us, written_us; /* on the monotonic clock */
+	bool announced;
+};
+
+struct follower {
+	Replay *replay;
+	GPtrArray *trails;
+	follow_notice *notice;
+	void *notice_data;
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void on_signal(int number)
+{
+	interrupted = true;
+}
+
+static void trail_free(void *data)
+{
+	struct trail *trail = data;
+
+	courier_free(trail->courier);
+	g_hash_table_unref(trail->paths);
+	g_free(trail);
+}
+
+static GPtrArray *segments_of(const struct launch *launch)
+{
+	GPtrArray *segments = g_ptr_array_new();
+
+	for (unsigned i = 0; i < launch->ranks->len; i++) {
+		const GArray *own = ((const struct rank *)launch->ranks->pdata[i])->segments;
+
+		for (unsigned j = 0; j < own->len; j++)
+			g_ptr_array_add(segments, &g_array_index(own, struct segment, j));
+	}
+	return segments;
+}
+
+/* How long ago the launch last wrote. */
+static int64_t age_us(const GPtrArray *segments)
+{
+	int64_t newest_s = 0;
+	GStatBuf status;
+
+	for (unsigned i = 0; i < segments->len; i++)
+		if (g_stat(((const struct segment *)segments->pdata[i])->path, &status) == 0)
+			newest_s = MAX(newest_s, status.st_mtime + 1);
+	return MAX(g_get_real_time() - newest_s * G_USEC_PER_SEC, 0);
+}
+
+static struct trail *known_trail(const struct follower *follower, const struct launch *launch,
+				 const GPtrArray *segments)
+{
+	for (unsigned i = 0; i < follower->trails->len; i++) {
+		struct trail *trail = follower->trails->pdata[i];
+
+		for (unsigned j = 0; j < segments->len; j++)
+			if (g_hash_table_contains(trail->paths,
+						  ((struct segment *)segments->pdata[j])->path))
+				return trail;
+	}
+	/* Between two looks, every segment may have been replaced. */
+	for (unsigned i = 0; i < follower->trails->len; i++)
+		if (g_str_equal(((Shipment *)follower->replay->shipments->pdata[i])->launch_id,
+				launch->id))
+			return follower->trails->pdata[i];
+	return NULL;
+}
+
+static struct trail *new_trail(struct follower *follower, struct launch *launch,
+			       const struct sweep_range *range, bool alone)
+{
+	Replay *replay = follower->replay;
+	Shipment *shipment = shipment_new(&replay->options->shipping, launch, range, alone);
+	struct trail *trail = g_new0(struct trail, 1);
+
+	trail->courier = courier_new(replay, shipment, false);
+	trail->paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	trail->seen_us = g_get_monotonic_time();
+	g_ptr_array_add(replay->shipments, shipment);
+	g_ptr_array_add(follower->trails, trail);
+	return trail;
+}
+
+static void note_files(struct trail *trail, const GPtrArray *segments)
+{
+	uint64_t bytes = 0;
+
+	g_hash_table_remove_all(trail->paths);
+	for (unsigned i = 0; i < segments->len; i++) {
+		const struct segment *segment = segments->pdata[i];
+
+		g_hash_table_add(trail->paths, g_strdup(segment->path));
+		bytes += segment->size + segment->number;
+	}
+	if (bytes != trail->bytes)
+		trail->written_us = g_get_monotonic_time() - (trail->bytes ? 0 : age_us(segments));
+	trail->bytes = bytes;
+}
+
+/* The end of the running rank that is furthest behind; INT64_MAX if none runs. */
+static int64_t slowest_end_ns(const struct launch *launch)
+{
+	int64_t end_ns = INT64_MAX;
+
+	for (unsigned i = 0; i < launch->ranks->len; i++) {
+		const struct rank *rank = launch->ranks->pdata[i];
+
+		if (rank->last.ending == NT_STILL_RUNNING)
+			end_ns = MIN(end_ns, rank->end_ns);
+	}
+	return end_ns;
+}
+
+static bool is_over(const struct trail *trail, const struct launch *launch, int64_t patience_ns)
+{
+	int64_t now_us = g_get_monotonic_time(), quiet_us = now_us - trail->written_us;
+
+	if (slowest_end_ns(launch) == INT64_MAX && !launch->absentees->len)
+		return quiet_us >= GRACE_US;
+	/* A file server's clock may be off, so the files' own times do not settle it. */
+	return quiet_us >= patience_ns / 1000 && now_us - trail->seen_us >= GRACE_US;
+}
+
+/* These rows come again once they have finished, and must not count twice. */
+static void forget_unfinished_work(struct launch *launch)
+{
+	for (unsigned i = 0; i < launch->ranks->len; i++) {
+		struct rank *rank = launch->ranks->pdata[i];
+		GArray *operations = rank->open_operations;
+
+		g_array_set_size(rank->open_transfers, 0);
+		g_array_set_size(rank->open_messages, 0);
+		for (unsigned j = operations->len; j-- > 0;)
+			if (g_array_index(operations, struct nt_operation, j).status < NT_CALLED)
+				g_array_remove_index(operations, j);
+	}
+}
+
+static bool advance(struct courier *courier, GError **error)
+{
+	struct launch *launch = courier->shipment->launch;
+	struct sweep_range range = courier->shipment->range;
+
+	range.to_ns =
+		CLAMP(slowest_end_ns(launch), launch->end_ns - LONGEST_LAG_NS, launch->end_ns) -
+		MARGIN_NS;
+	forget_unfinished_work(launch);
+	return producer_advance(courier->producer, launch, &range, error);
+}
+
+static bool follow_launch(struct follower *follower, const Selection *look, struct launch *launch,
+			  GError **error)
+{
+	g_autoptr(GPtrArray) segments = segments_of(launch);
+	struct sweep_range range = selection_range(look, launch);
+	struct trail *trail = known_trail(follower, launch, segments);
+
+	if (!trail)
+		trail = new_trail(follower, launch, &range,
+				  look->launches->len == 1 && !follower->trails->len);
+	note_files(trail, segments);
+	if (!trail->courier)
+		return true;
+
+	Shipment *shipment = trail->courier->shipment;
+
+	shipment->launch = launch;
+	shipment->range = range;
+	if (is_over(trail, launch, follower->replay->options->patience_ns)) {
+		bool fine = shipment_finish(shipment, trail->courier->producer, error);
+
+		g_clear_pointer(&trail->courier, courier_free);
+		return fine;
+	}
+	if (!trail->announced)
+		follower->notice(follower->notice_data, shipment);
+	trail->announced = true;
+	shipment->end_ms = launch->end_ns / NS_PER_MS;
+	return advance(trail->courier, error);
+}
+
+static unsigned running_trails(const struct follower *follower)
+{
+	unsigned running = 0;
+
+	for (unsigned i = 0; i < follower->trails->len; i++)
+		running += ((const struct trail *)follower->trails->pdata[i])->courier != NULL;
+	return running;
+}
+
+/* Files that are being written look cut, and ranks yet to start look lost: only what is still
+ * wrong at the last look is worth a warning. */
+static void settle_warnings(const struct follower *follower, Selection *look)
+{
+	if (look->run && (running_trails(follower) || !follower->trails->len))
+		g_clear_pointer(&look->run, run_free);
+}
+
+/* Sets `unopened` if there is no run to look at, which may only mean that the job has not begun. */
+static bool look_once(struct follower *follower, GError **unopened, GError **error)
+{
+	const ReplayOptions *options = follower->replay->options;
+	g_auto(Selection) look = { .launch = g_strdup(options->selection.launch),
+				   .jobs = options->selection.jobs };
+	bool opened = selection_open(&look, options->paths, ALL_LAUNCHES, unopened), fine = true;
+
+	for (unsigned i = opened ? look.launches->len : 0; fine && i-- > 0;) {
+		struct launch *launch = look.launches->pdata[i];
+
+		fine = !launch->ranks->len || follow_launch(follower, &look, launch, error);
+	}
+	settle_warnings(follower, &look);
+	return fine;
+}
+
+/* A launch that merged into another, or whose files were removed, is not seen again. */
+static bool abandon_trails(struct follower *follower, int64_t quiet_us, GError **error)
+{
+	for (unsigned i = 0; i < follower->trails->len; i++) {
+		struct trail *trail = follower->trails->pdata[i];
+		int64_t since_us = MAX(trail->written_us, trail->seen_us);
+
+		if (!trail->courier || g_get_monotonic_time() - since_us < quiet_us)
+			continue;
+		if (!producer_abandon(trail->courier->producer, error))
+			return false;
+		g_clear_pointer(&trail->courier, courier_free);
+	}
+	return true;
+}
+
+static bool keep_looking(struct follower *follower, GError **error)
+{
+	int64_t patience_us = follower->replay->options->patience_ns / 1000;
+	int64_t start_us = g_get_monotonic_time();
+
+	while (!interrupted) {
+		int64_t look_us = g_get_monotonic_time();
+		g_autoptr(GError) unopened = NULL;
+
+		if (!look_once(follower, &unopened, error))
+			return false;
+
+		int64_t busy_us = g_get_monotonic_time() - look_us;
+
+		if (!abandon_trails(follower, patience_us + 2 * GRACE_US + busy_us, error))
+			return false;
+		if (follower->trails->len && !running_trails(follower))
+			return true;
+		if (!follower->trails->len && g_get_monotonic_time() - start_us >= patience_us)
+			return fail(error, "%s", unopened ? unopened->message : "no launch began");
+		/* A large run gets a rest as long as the look, for the file system's sake. */
+		for (int64_t rest_us = MAX(PAUSE_US, MIN(busy_us, 5 * PAUSE_US));
+		     rest_us > 0 && !interrupted; rest_us -= PAUSE_US / 10)
+			g_usleep(PAUSE_US / 10);
+	}
+	return abandon_trails(follower, 0, error);
+}
+
+bool replay_follow(Replay *replay, follow_notice *notice, void *data, GError **error)
+{
+	g_autoptr(GPtrArray) trails = g_ptr_array_new_with_free_func(trail_free);
+	/* A second signal ends the program at once. */
+	struct sigaction action = { .sa_handler = on_signal,
+				    .sa_flags = SA_RESETHAND | SA_RESTART };
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	return keep_looking(&(struct follower){ replay, trails, notice, data }, error);
+}

@@ -1,0 +1,13 @@
+/* Keeps a metrics store up with a running job. */
+#ifndef ANALYZER_REPLAY_FOLLOW_H
+#define ANALYZER_REPLAY_FOLLOW_H
+
+#include "analyzer/replay/replay.h"
+
+typedef void follow_notice(void *data, const Shipment *shipment);
+
+/* Looks at the run every second, and sends what is new, until every launch has ended, nothing has
+ * been written for too long, or SIGINT or SIGTERM comes. `notice` hears of each running launch. */
+bool replay_follow(Replay *replay, follow_notice *notice, void *data, GError **error);
+
+#endif

@@ -1,0 +1,258 @@
+#include "analyzer/replay/grafana.h"
+
+#include "analyzer/diagnose/diagnose.h"
+#include "analyzer/text/json.h"
+
+#include <inttypes.h>
+
+#define OVERVIEW_UID "ncclrec-overview"
+/* On the dashboards, and on the annotations that they show. */
+#define TAG "ncclrec"
+
+enum { LISTING_ATTEMPTS = 10, LISTING_PAUSE_US = 300 * 1000 };
+
+struct grafana {
+	GUri *url;
+	Http *http;
+};
+
+Grafana *grafana_new(GUri *url, const struct credentials *credentials)
+{
+	Grafana *grafana = g_new(Grafana, 1);
+
+	*grafana = (Grafana){ url, http_new(credentials) };
+	return grafana;
+}
+
+void grafana_free(Grafana *grafana)
+{
+	if (grafana)
+		http_free(grafana->http);
+	g_free(grafana);
+}
+
+static GUri *address(const Grafana *grafana, const char *path, const char *query)
+{
+	g_autofree char *whole = g_strconcat(g_uri_get_path(grafana->url), path, NULL);
+
+	return url_with(grafana->url, whole, query);
+}
+
+static bool accepted(const Grafana *grafana, long status, GError **error)
+{
+	bool denied = status == 401 || status == 403;
+
+	return http_succeeded(status) ||
+	       (status && http_fail(grafana->http,
+				    denied ? "give an editor's token with --grafana-token-file, or "
+					     "use --grafana-user"
+					   : NULL,
+				    error));
+}
+
+static long get(Grafana *grafana, const char *path, const char *query, GError **error)
+{
+	g_autoptr(GUri) url = address(grafana, path, query);
+
+	return http_send(grafana->http, &(struct http_request){ url }, error);
+}
+
+static json_t *get_list(Grafana *grafana, const char *path, const char *query, GError **error)
+{
+	if (!accepted(grafana, get(grafana, path, query, error), error))
+		return NULL;
+
+	g_autoptr(json_t) list = http_answer_json(grafana->http);
+
+	if (json_is_array(list))
+		return g_steal_pointer(&list);
+	http_fail(grafana->http, "that is not Grafana's answer", error);
+	return NULL;
+}
+
+/* Takes over `content`. */
+static bool post(Grafana *grafana, const char *path, json_t *content, bool only_once,
+		 GError **error)
+{
+	static const char *const headers[] = { "Content-Type: application/json", NULL };
+	g_autoptr(GUri) url = address(grafana, path, NULL);
+	char *text = json_dumps(content, JSON_COMPACT);
+	g_autoptr(GBytes) body = g_bytes_new_take(text, strlen(text));
+
+	json_decref(content);
+	return accepted(grafana,
+			http_send(grafana->http,
+				  &(struct http_request){ url, body, headers, only_once }, error),
+			error);
+}
+
+static const char *text_in(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+static json_t *read_dashboards(GError **error)
+{
+	g_autofree char *folder = cli_data_folder("dashboards");
+	g_autoptr(GDir) files = g_dir_open(folder, 0, error);
+	g_autoptr(json_t) dashboards = json_array();
+
+	for (const char *name; files && (name = g_dir_read_name(files));) {
+		if (!g_str_has_suffix(name, ".json"))
+			continue;
+
+		g_autofree char *path = g_build_filename(folder, name, NULL);
+		json_error_t cause;
+		g_autoptr(json_t) dashboard = json_load_file(path, 0, &cause);
+
+		if (!text_in(dashboard, "uid")) {
+			fail(error, "%s: not a dashboard: %s", path,
+			     dashboard ? "it has no uid" : cause.text);
+			return NULL;
+		}
+		json_array_append(dashboards, dashboard);
+	}
+	if (files && !json_array_size(dashboards))
+		fail(error, "%s: no dashboards there", folder);
+	return json_array_size(dashboards) ? g_steal_pointer(&dashboards) : NULL;
+}
+
+static long get_dashboard(Grafana *grafana, const char *uid, GError **error)
+{
+	g_autofree char *path = g_strconcat("/api/dashboards/uid/", uid, NULL);
+
+	return get(grafana, path, NULL, error);
+}
+
+/* Grafana refuses to save over a provisioned dashboard. One that was moved stays in its folder. */
+static bool install(Grafana *grafana, json_t *dashboard, GError **error)
+{
+	long status = get_dashboard(grafana, text_in(dashboard, "uid"), error);
+
+	if (status != 404 && !accepted(grafana, status, error))
+		return false;
+
+	g_autoptr(json_t) present = http_answer_json(grafana->http);
+	const json_t *meta = json_object_get(present, "meta");
+
+	return json_is_true(json_object_get(meta, "provisioned")) ||
+	       post(grafana, "/api/dashboards/db",
+		    json_pack("{sO sb ss*}", "dashboard", dashboard, "overwrite", true, "folderUid",
+			      text_in(meta, "folderUid")),
+		    false, error);
+}
+
+static bool is_in(const json_t *hits, const char *uid)
+{
+	const json_t *hit;
+	size_t i;
+
+	json_array_foreach(hits, i, hit)
+		if (g_strcmp0(text_in(hit, "uid"), uid) == 0)
+			return true;
+	return false;
+}
+
+/* Its search index may lag behind a save. */
+static bool check_listed(Grafana *grafana, const char *uid, GError **error)
+{
+	for (int attempt = 0; attempt < LISTING_ATTEMPTS; attempt++) {
+		g_autoptr(json_t) hits =
+			get_list(grafana, "/api/search", "type=dash-db&tag=" TAG, error);
+
+		if (!hits || is_in(hits, uid))
+			return hits;
+		g_usleep(LISTING_PAUSE_US);
+	}
+
+	g_autofree char *url = url_shown(grafana->url);
+
+	return fail(error, "%s does not list the dashboard %s after saving it", url, uid);
+}
+
+static bool check_loads(Grafana *grafana, const char *uid, GError **error)
+{
+	g_autofree char *page = g_strconcat("/d/", uid, NULL);
+
+	if (!accepted(grafana, get_dashboard(grafana, uid, error), error))
+		return false;
+
+	g_autoptr(json_t) answer = http_answer_json(grafana->http);
+
+	if (!json_array_size(json_object_get(json_object_get(answer, "dashboard"), "panels")))
+		return http_fail(grafana->http, "that dashboard has no panels", error);
+	return accepted(grafana, get(grafana, page, NULL, error), error);
+}
+
+bool grafana_install(Grafana *grafana, GError **error)
+{
+	g_autoptr(json_t) dashboards = read_dashboards(error);
+	json_t *dashboard;
+	size_t i;
+
+	json_array_foreach(dashboards, i, dashboard)
+		if (!install(grafana, dashboard, error) ||
+		    !check_listed(grafana, text_in(dashboard, "uid"), error) ||
+		    !check_loads(grafana, text_in(dashboard, "uid"), error))
+			return false;
+	return dashboards;
+}
+
+/* A tag by which to know a finding again. Its words and its end change while a job runs on. */
+static char *finding_tag(const Shipment *shipment, const struct finding *finding, int64_t since_ms)
+{
+	g_autofree char *identity = g_strdup_printf(
+		"%s %s %d %d %s %" PRIx64 " %" PRId64, shipment->run, finding->kind, finding->rank,
+		finding->peer, finding->host ? finding->host : "", finding->comm, since_ms);
+	g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
+
+	return g_strdup_printf("finding-%.16s", digest);
+}
+
+static int64_t stamped_ms(const Shipment *shipment, int64_t ns, int64_t otherwise_ms)
+{
+	return ns ? ns / NS_PER_MS + shipment->options.shift_ms : otherwise_ms;
+}
+
+static bool annotate(Grafana *grafana, const Shipment *shipment, const struct finding *finding,
+		     GError **error)
+{
+	int64_t since_ms = stamped_ms(shipment, finding->since_ns, shipment->start_ms);
+	int64_t until_ms = MAX(stamped_ms(shipment, finding->until_ns, shipment->end_ms), since_ms);
+	g_autofree char *tag = finding_tag(shipment, finding, since_ms);
+	g_autofree char *query = g_strconcat("tags=", tag, NULL);
+	g_autoptr(json_t) present = get_list(grafana, "/api/annotations", query, error);
+
+	if (!present || json_array_size(present))
+		return present;
+
+	/* Grafana shows the text as HTML. */
+	g_autofree char *words = g_utf8_make_valid(finding->summary ? finding->summary : "", -1);
+	g_autofree char *text = g_markup_escape_text(words, -1);
+
+	return post(grafana, "/api/annotations",
+		    json_pack("{sI sI so s[sssss]}", "time", (json_int_t)since_ms, "timeEnd",
+			      (json_int_t)until_ms, "text", json_text(text), "tags", TAG,
+			      shipment->run, severity_name(finding->severity), finding->kind, tag),
+		    true, error);
+}
+
+bool grafana_annotate(Grafana *grafana, const Shipment *shipment, GError **error)
+{
+	for (unsigned i = 0; shipment->diagnosis && i < shipment->diagnosis->findings->len; i++)
+		if (!annotate(grafana, shipment, shipment->diagnosis->findings->pdata[i], error))
+			return false;
+	return true;
+}
+
+char *grafana_link(const Grafana *grafana, const Shipment *shipment, bool live)
+{
+	int64_t margin_ms = MAX((shipment->end_ms - shipment->start_ms) / 50, 2000);
+	g_autofree char *base = url_shown(grafana->url);
+	g_autofree char *run = g_uri_escape_string(shipment->run, NULL, FALSE);
+	g_autofree char *to = live ? g_strdup("now&refresh=5s")
+				   : g_strdup_printf("%" PRId64, shipment->end_ms + margin_ms);
+
+	return g_strdup_printf("%s/d/" OVERVIEW_UID "?from=%" PRId64 "&to=%s&var-run=%s", base,
+			       shipment->start_ms - margin_ms, to, run);
+}

@@ -1,0 +1,50 @@
+/* HTTP to one server, with its credentials and with bounded retries. No message holds a secret. */
+#ifndef ANALYZER_REPLAY_HTTP_H
+#define ANALYZER_REPLAY_HTTP_H
+
+#include "analyzer/replay/credentials.h"
+
+#include <jansson.h>
+
+typedef struct http Http;
+
+/* The credentials must outlive it. */
+Http *http_new(const struct credentials *credentials);
+void http_free(Http *http);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_free)
+
+struct http_request {
+	GUri *url;
+	GBytes *body;		    /* makes it a POST */
+	const char *const *headers; /* or NULL */
+	bool only_once;		    /* repeating it could do harm */
+	bool slow;		    /* the server may think for long */
+	const char *hopeless;	    /* a server error that says this is not retried */
+};
+
+/* The status of the server's last answer; 0, with an error, if there was none. Server errors and
+ * 429 are retried first. Redirects are not followed: one can turn a POST into a GET that succeeds.
+ */
+long http_send(Http *http, const struct http_request *request, GError **error);
+
+static inline bool http_succeeded(long status)
+{
+	return status >= 200 && status < 300;
+}
+
+/* These are about the last answer. */
+bool http_answer_has(const Http *http, const char *text);
+json_t *http_answer_json(const Http *http); /* NULL if it is not JSON */
+/* Fails with "URL answered STATUS: the server's words; ADVICE". `advice` may be NULL. */
+bool http_fail(const Http *http, const char *advice, GError **error);
+
+/* An http or https address; without a scheme, http. `what` names it in an error. */
+GUri *url_parse(const char *text, const char *what, GError **error);
+/* The same server. `path` and `query` are already escaped; `query` may be NULL. */
+GUri *url_with(GUri *url, const char *path, const char *query);
+/* Without the user, password and query, which may be secret. */
+char *url_shown(GUri *url);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+#endif

@@ -1,0 +1,26 @@
+/* The command line of `replay`, checked. */
+#ifndef ANALYZER_REPLAY_OPTIONS_H
+#define ANALYZER_REPLAY_OPTIONS_H
+
+#include "analyzer/replay/shipment.h"
+
+typedef struct replay_options {
+	Selection selection;
+	GStrv paths;
+	struct shipping shipping;
+	GUri *write_url, *query_url;
+	GUri *grafana_url; /* or NULL */
+	struct credentials store_credentials, grafana_credentials;
+	gboolean dry_run, now, verify, follow, json;
+	unsigned max_series;
+	int64_t patience_ns; /* for a followed job that writes nothing */
+	struct typed_options *typed;
+} ReplayOptions;
+
+/* Fills zeroed options, which are to be cleared even after a failure. */
+bool replay_options_parse(ReplayOptions *options, const struct command *command, char **argv,
+			  GError **error);
+void replay_options_clear(ReplayOptions *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReplayOptions, replay_options_clear)
+
+#endif

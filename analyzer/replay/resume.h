@@ -1,0 +1,15 @@
+/* A store without an out-of-order window refuses samples that it already has, in the same words as
+ * ones that are too old. Asking it tells the two apart, and lets a replay go on where it stopped.
+ */
+#ifndef ANALYZER_REPLAY_RESUME_H
+#define ANALYZER_REPLAY_RESUME_H
+
+#include "analyzer/replay/query.h"
+#include "formats/metrics/series.h"
+
+/* Removes the samples that the store has, and returns how many. A store that cannot be asked has
+ * none. `labels` are the ones that all the series share. */
+size_t resume_drop_stored(const struct query_server *server, const Labels *labels,
+			  struct metric_series *series, size_t count);
+
+#endif

@@ -1,0 +1,95 @@
+#include "analyzer/replay/shipment.h"
+
+/* Options that give a launch other values, or other times, give it another name too: sums over one
+ * run label then never count anything twice. */
+static char *run_label(const struct shipping *shipping, const struct launch *launch,
+		       const struct sweep_range *range, bool alone)
+{
+	GString *run = g_string_new(shipping->run ? shipping->run : launch->id);
+
+	if (shipping->run) {
+		if (!alone)
+			g_string_append_printf(run, "/%s", launch->id);
+		return g_string_free(run, FALSE);
+	}
+	if (range->from_ns > launch->start_ns)
+		g_string_append_printf(run, "/from-%.10gs",
+				       (range->from_ns - launch->start_ns) / 1e9);
+	if (range->to_ns < launch->end_ns)
+		g_string_append_printf(run, "/to-%.10gs", (range->to_ns - launch->start_ns) / 1e9);
+	if (shipping->series.by_host)
+		g_string_append(run, "/by-host");
+	if (shipping->series.shift_ms)
+		g_string_append_printf(run, "/shifted-%.3fs", shipping->series.shift_ms / 1e3);
+	return g_string_free(run, FALSE);
+}
+
+static void take_times(Shipment *shipment)
+{
+	int64_t start_ns, end_ns;
+
+	launch_span(shipment->launch, &shipment->range, &start_ns, &end_ns);
+	shipment->start_ms = start_ns / NS_PER_MS + shipment->options.shift_ms;
+	shipment->end_ms = end_ns / NS_PER_MS + shipment->options.shift_ms;
+}
+
+Shipment *shipment_new(const struct shipping *shipping, struct launch *launch,
+		       const struct sweep_range *range, bool alone)
+{
+	Shipment *shipment = g_new0(Shipment, 1);
+	g_autofree char *run = run_label(shipping, launch, range, alone);
+
+	shipment->launch = launch;
+	shipment->range = *range;
+	shipment->launch_id = g_strdup(launch->id);
+	shipment->labels = labels_copy(shipping->series.labels);
+	labels_add(shipment->labels, "run", "%s", run);
+	shipment->run = g_strdup(labels_value(shipment->labels, "run"));
+	shipment->options = shipping->series;
+	shipment->options.labels = shipment->labels;
+	take_times(shipment);
+	return shipment;
+}
+
+void shipment_free(void *data)
+{
+	Shipment *shipment = data;
+
+	g_free(shipment->launch_id);
+	g_free(shipment->run);
+	labels_free(shipment->labels);
+	ledger_free(shipment->ledger);
+	g_free(shipment->link);
+	g_free(shipment);
+}
+
+GPtrArray *shipments_of(const struct shipping *shipping, const Selection *selection, GError **error)
+{
+	g_autoptr(GPtrArray) shipments = g_ptr_array_new_with_free_func(shipment_free);
+
+	for (unsigned i = selection->launches->len; i-- > 0;) {
+		struct launch *launch = selection->launches->pdata[i];
+		struct sweep_range range = selection_range(selection, launch);
+		int64_t start_ns, end_ns;
+
+		if (launch->ranks->len && launch_span(launch, &range, &start_ns, &end_ns))
+			g_ptr_array_add(shipments, shipment_new(shipping, launch, &range,
+								selection->launches->len == 1));
+	}
+	if (shipments->len)
+		return g_steal_pointer(&shipments);
+	fail(error, "no recorded job ran in the selected time");
+	return NULL;
+}
+
+bool shipment_finish(Shipment *shipment, Producer *producer, GError **error)
+{
+	take_times(shipment);
+
+	bool fine = producer_finish(producer, shipment->launch, &shipment->range,
+				    shipment->diagnosis, error);
+
+	shipment->series = producer_series(producer);
+	shipment->samples = producer_samples(producer);
+	return fine;
+}

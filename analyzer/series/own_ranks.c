@@ -1,0 +1,141 @@
+/* Each rank's operations, and how its time in them divides into waiting and transfer. */
+#include "analyzer/series/source.h"
+#include "analyzer/stats/union.h"
+
+enum { OPERATIONS, BYTES, WAIT, TRANSFER, LATE, LAST, METRIC_COUNT };
+static const struct metric metrics[METRIC_COUNT] = {
+	[OPERATIONS] = { "ncclrec_operations_total", SERIES_COUNTER },
+	[BYTES] = { "ncclrec_operation_bytes_total", SERIES_COUNTER },
+	[WAIT] = { "ncclrec_wait_seconds_total", SERIES_COUNTER },
+	[TRANSFER] = { "ncclrec_transfer_seconds_total", SERIES_COUNTER },
+	[LATE] = { "ncclrec_late_seconds_total", SERIES_COUNTER },
+	[LAST] = { "ncclrec_last_arrivals_total", SERIES_COUNTER },
+};
+
+enum part { WORK, TIME };
+
+struct cell {
+	double operations, bytes;
+	double wait_ns, transfer_ns, late_ns, last;
+};
+
+/* Operations overlap, in a group or on several streams; such time counts once, as in `stats`. */
+struct covered {
+	struct time_union busy, waiting;
+};
+
+struct ranks {
+	struct tallying base;
+	struct covered covered[]; /* by rank */
+};
+
+static int64_t cover(struct time_union *covered, int64_t start_ns, int64_t end_ns)
+{
+	int64_t before_ns = covered->total_ns;
+
+	union_add(covered, start_ns, end_ns);
+	return covered->total_ns - before_ns;
+}
+
+static void add_time(struct ranks *source, const struct op_batch *batch, size_t row)
+{
+	const struct op_shape *shape = &batch->shapes[batch->shape[row]];
+	const struct meeting *meeting = batch->meeting[row];
+	int64_t start_ns = batch->start_ns[row], end_ns = batch->end_ns[row];
+	int64_t wait_ns =
+		meeting && shape->gpu_timed ? meeting_wait_ns(meeting, start_ns, end_ns) : -1;
+
+	if (wait_ns < 0)
+		return;
+
+	struct tally_key key = { batch->rank->index, .part = TIME };
+	struct covered *covered = &source->covered[key.owner];
+	struct cell *cell = tally_cell(source->base.tally, key.owner, end_ns, &key);
+	int64_t waited_ns = cover(&covered->waiting, start_ns, start_ns + wait_ns);
+
+	cell->wait_ns += waited_ns;
+	cell->transfer_ns +=
+		cover(&covered->busy, start_ns, MAX(end_ns, start_ns + wait_ns)) - waited_ns;
+	if (meeting->barrier && meeting->start.comm_rank == shape->comm_rank &&
+	    meeting->start.second_ns != INT64_MIN) {
+		cell->late_ns += meeting->start.ns - meeting->start.second_ns;
+		cell->last++;
+	}
+}
+
+static void on_operations(void *data, const struct op_batch *batch)
+{
+	struct ranks *source = data;
+
+	union_shift(&source->covered[batch->rank->index].busy, batch->jump_ns);
+	union_shift(&source->covered[batch->rank->index].waiting, batch->jump_ns);
+	for (size_t row = 0; row < batch->count; row++) {
+		const struct op_shape *shape = &batch->shapes[batch->shape[row]];
+		struct tally_key key = { batch->rank->index, .func = shape->keys.func };
+
+		if (!shape->counted)
+			continue;
+
+		struct cell *cell =
+			tally_cell(source->base.tally, key.owner, batch->end_ns[row], &key);
+
+		cell->operations++;
+		cell->bytes += shape->size + (batch->sent ? batch->sent[row] : 0);
+		add_time(source, batch, row);
+	}
+}
+
+/* Asking for meetings is what makes the sweep match operations. */
+static void on_meeting(void *data, const struct stream *stream, const struct meeting *meeting)
+{
+}
+
+static Labels *rank_labels(const struct source_context *context, const struct tally_key *key)
+{
+	Labels *labels = owner_labels(context, key);
+
+	if (key->part == WORK)
+		labels_add(labels, "func", "%s", nt_name(&nt_funcs, key->func));
+	return labels;
+}
+
+static void closed(void *context, const struct tally_key *key, const void *content, void *note)
+{
+	const struct cell *cell = content;
+	const double values[METRIC_COUNT] = {
+		[OPERATIONS] = cell->operations, [BYTES] = cell->bytes,
+		[WAIT] = cell->wait_ns / 1e9,	 [TRANSFER] = MAX(cell->transfer_ns, 0) / 1e9,
+		[LATE] = cell->late_ns / 1e9,	 [LAST] = cell->last,
+	};
+
+	for (int i = 0; i < METRIC_COUNT; i++)
+		if ((i <= BYTES) == (key->part == WORK))
+			series_report(source_series(context, (struct series **)note + i,
+						    &metrics[i], rank_labels, key),
+				      values[i]);
+}
+
+static void open_source(const struct source_context *context, struct visitor *visitor)
+{
+	static const struct tally_type type = { sizeof(struct cell),
+						sizeof(struct series *[METRIC_COUNT]), NULL,
+						closed };
+	unsigned ranks = context->launch->ranks->len;
+	struct ranks *source = g_malloc0(sizeof(*source) + ranks * sizeof(struct covered));
+
+	source->base = (struct tallying){ context, tally_new(&type, ranks, context->interval_ns) };
+	*visitor = (struct visitor){ source, on_operations, .meeting = on_meeting };
+}
+
+static void free_source(void *data)
+{
+	struct ranks *source = data;
+
+	for (unsigned i = 0; i < source->base.context->launch->ranks->len; i++) {
+		union_clear(&source->covered[i].busy);
+		union_clear(&source->covered[i].waiting);
+	}
+	tallying_free(source);
+}
+
+const struct source own_ranks_source = { OWN_SERIES, open_source, tallying_report, free_source };

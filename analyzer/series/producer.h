@@ -1,0 +1,68 @@
+/* Turns one launch into time series, and hands them on in slices of time, oldest first. Memory
+ * grows with the number of series, not with the launch's length. docs/metrics.md lists them. */
+#ifndef ANALYZER_SERIES_PRODUCER_H
+#define ANALYZER_SERIES_PRODUCER_H
+
+#include "analyzer/run/sweep.h"
+#include "analyzer/series/store.h"
+
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_SECOND INT64_C(1000000000)
+#define MOSAIC_INTERVAL_NS (5 * NS_PER_SECOND)
+/* No two samples of a metric are closer than this. */
+#define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
+/* Prometheus looks back five minutes for a sample. */
+#define LONGEST_INTERVAL_NS (120 * NS_PER_SECOND)
+/* From a launch's last sample to its stale markers. */
+#define STALE_AFTER_NS MOSAIC_INTERVAL_NS
+
+enum series_set { MOSAIC_SERIES, OWN_SERIES, SERIES_SET_COUNT };
+
+struct series_options {
+	bool sets[SERIES_SET_COUNT];
+	bool by_host;
+	bool model_links;
+	bool buckets;
+	int64_t interval_ns;  /* of our own series; 0 to follow the run's length */
+	int64_t shift_ms;     /* added to every time stamp */
+	const Labels *labels; /* on every series */
+};
+
+struct series_sink {
+	void *data;
+	/* The sink may reorder and remove samples. False stops the producer. */
+	bool (*slice)(void *data, struct metric_series *series, size_t count, GError **error);
+};
+
+struct diagnosis;
+typedef struct producer Producer;
+
+/* Both arguments are copied, but not what they point to. */
+Producer *producer_new(const struct series_options *options, const struct series_sink *sink);
+void producer_free(Producer *producer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Producer, producer_free)
+
+/* For a job that still runs: produces the whole intervals before `range->to_ns` that have not been
+ * produced. Each call may pass the launch as it has been opened anew. Needs a fixed interval. */
+bool producer_advance(Producer *producer, struct launch *launch, const struct sweep_range *range,
+		      GError **error);
+
+/* Produces the rest of the range and ends the series. After producer_advance() it counts the launch
+ * again, so that rows which reached the disk late are in the totals. `diagnosis` may be NULL. */
+bool producer_finish(Producer *producer, struct launch *launch, const struct sweep_range *range,
+		     const struct diagnosis *diagnosis, GError **error);
+
+/* Ends the series where they are. */
+bool producer_abandon(Producer *producer, GError **error);
+
+/* So far. Stale markers count as samples. */
+unsigned producer_series(const Producer *producer);
+uint64_t producer_samples(const Producer *producer);
+
+const Store *producer_store(const Producer *producer, enum series_set set);
+
+/* The part of the range in which the launch ran; false if there is none. */
+bool launch_span(const struct launch *launch, const struct sweep_range *range, int64_t *start_ns,
+		 int64_t *end_ns);
+
+#endif
