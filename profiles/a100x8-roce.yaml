@@ -8,5 +8,5 @@ limits:
     min_size: 4GiB
     min: 185
     source: >-
-      Oracle's pass mark for large sizes: github.com/oracle-quickstart/oci-hpc,
+      Oracle's pass mark for a mean over large sizes: github.com/oracle-quickstart/oci-hpc,
       playbooks/roles/healthchecks/files/multi_node_active_healthcheck.py

@@ -8,7 +8,7 @@ limits:
     max_size: 64
     max: 44
     source: >-
-      80% of the speed of the 34.66 us in github.com/microsoft/superbenchmark,
+      1.25 times the 34.66 us in github.com/microsoft/superbenchmark,
       tests/data/nccl_allreduce.log
   - measure: busbw_gb_per_s
     func: AllReduce

@@ -8,8 +8,8 @@ limits:
     max_size: 64
     max: 46
     source: >-
-      80% of the speed of the 36.5 us in github.com/dstackai/dstack,
-      mkdocs/docs/examples/clusters/nebius.md
+      1.25 times the 36.5 us in github.com/dstackai/dstack,
+      mkdocs/docs/examples/clusters/lambda.md
   - measure: busbw_gb_per_s
     func: AllReduce
     nodes: 2
@@ -18,4 +18,4 @@ limits:
     min: 541
     source: >-
       80% of the 677.35 GB/s in github.com/dstackai/dstack,
-      mkdocs/docs/examples/clusters/nebius.md
+      mkdocs/docs/examples/clusters/lambda.md

@@ -8,7 +8,7 @@ limits:
     max_size: 64
     max: 23
     source: >-
-      80% of the speed of the 17.93 us in github.com/eth-cscs/cscs-docs,
+      1.25 times the 17.93 us in github.com/eth-cscs/cscs-docs,
       docs/software/communication/nccl.md
   - measure: busbw_gb_per_s
     func: AllReduce

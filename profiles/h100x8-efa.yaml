@@ -8,7 +8,7 @@ limits:
     max_size: 64
     max: 87
     source: >-
-      80% of the speed of the 69.12 us in github.com/aws-samples/awsome-distributed-training,
+      1.25 times the 69.12 us in github.com/aws-samples/awsome-distributed-training,
       micro-benchmarks/nccl-tests/README.md
   - measure: busbw_gb_per_s
     func: AllReduce

@@ -8,8 +8,8 @@ limits:
     max_size: 64
     max: 58
     source: >-
-      80% of the speed of the 45.72 us in github.com/dstackai/dstack,
-      mkdocs/docs/examples/clusters/lambda.md
+      1.25 times the 45.72 us in github.com/dstackai/dstack,
+      mkdocs/docs/examples/clusters/nebius.md
   - measure: busbw_gb_per_s
     func: AllReduce
     nodes: 2
@@ -18,7 +18,7 @@ limits:
     min: 356
     source: >-
       80% of the 446.21 GB/s in github.com/dstackai/dstack,
-      mkdocs/docs/examples/clusters/lambda.md
+      mkdocs/docs/examples/clusters/nebius.md
   - measure: busbw_gb_per_s
     func: AllReduce
     nodes: 2
@@ -27,7 +27,7 @@ limits:
     min: 374
     source: >-
       80% of the 467.54 GB/s in github.com/dstackai/dstack,
-      mkdocs/docs/examples/clusters/lambda.md
+      mkdocs/docs/examples/clusters/nebius.md
   - measure: busbw_gb_per_s
     func: AllReduce
     min_nodes: 3

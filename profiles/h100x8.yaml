@@ -5,10 +5,10 @@ limits:
     func: AllReduce
     nodes: 1
     ranks_per_node: 8
-    min_size: 1GiB
+    min_size: 4GiB
     min: 440
     source: >-
-      Oracle's pass mark for large sizes: github.com/oracle-quickstart/oci-hpc,
+      Oracle's pass mark for a mean over large sizes: github.com/oracle-quickstart/oci-hpc,
       playbooks/roles/healthchecks/files/active_healthcheck.py
   - measure: busbw_gb_per_s
     func: AllReduce
