@@ -1,5 +1,9 @@
 #include "analyzer/check/learn.h"
 
+#include "analyzer/benchmarks/store.h"
+#include "analyzer/check/activity.h"
+#include "analyzer/check/figures.h"
+
 #include <math.h>
 
 /* Below this size a transfer's time says more than its bandwidth. */
@@ -109,7 +113,7 @@ static double rounded(double value, double (*direction)(double))
 	return isnan(value) ? value : direction(value / unit) * unit;
 }
 
-void learn_limits(Profile *profile, const Figures *figures, double margin)
+static void learn_limits(Profile *profile, const Figures *figures, double margin)
 {
 	g_autoptr(GArray) exact = g_array_new(FALSE, FALSE, sizeof(struct profile_limit));
 
@@ -139,4 +143,56 @@ void learn_limits(Profile *profile, const Figures *figures, double margin)
 		limit.max = rounded(limit.max / (1 - margin), ceil);
 		g_array_append_val(profile->limits, limit);
 	}
+}
+
+/* A profile of a broken run would pass the next broken one. */
+static bool learn_launch(Profile *profile, Figures *figures, struct launch *launch,
+			 const struct sweep_range *range, GError **error)
+{
+	g_autoptr(Activity) activity = activity_of(launch, range, error);
+
+	if (!activity)
+		return false;
+	g_autofree char *absent = activity_name_absent(activity);
+
+	if (*absent)
+		return fail(error, "launch %s is not a good run: %s", launch->id, absent);
+	profile->coverage = (struct profile_coverage){ .line = activity->gpus > 0,
+						       .hosts = activity->hosts,
+						       .gpus = activity->gpus,
+						       .communicators = activity->communicators };
+	return figures_add_launch(figures, launch, range, error);
+}
+
+Profile *learn_profile(const Selection *selection, const char *name, double margin, GError **error)
+{
+	g_autoptr(Profile) profile = profile_new();
+	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(selection->run);
+	g_autoptr(Figures) figures = figures_of_benchmarks(benchmarks);
+	g_autofree char *description =
+		g_strdup_printf("Learned from %s, with a margin of %g%%", name, margin * 100);
+
+	for (unsigned i = 0; i < benchmarks->curves->len; i++) {
+		const struct curve *curve = benchmarks->curves->pdata[i];
+
+		if (curve->validation == VALIDATION_FAILED) {
+			fail(error, "%s is not a good run: the benchmark in %s failed", name,
+			     curve->file);
+			return NULL;
+		}
+	}
+	if (selection->launches->len) {
+		struct launch *launch = selection->launches->pdata[0];
+		struct sweep_range range = selection_range(selection, launch);
+
+		if (!learn_launch(profile, figures, launch, &range, error))
+			return NULL;
+	}
+	learn_limits(profile, figures, margin);
+	if (!profile->coverage.line && !profile->limits->len) {
+		fail(error, "%s: no work and no benchmark to learn from", name);
+		return NULL;
+	}
+	profile->description = keep(profile, description);
+	return g_steal_pointer(&profile);
 }

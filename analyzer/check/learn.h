@@ -1,11 +1,12 @@
-/* Makes a profile from good runs. */
+/* Makes a profile from a good run. */
 #ifndef ANALYZER_LEARN_H
 #define ANALYZER_LEARN_H
 
-#include "analyzer/check/figures.h"
+#include "analyzer/cli/selection.h"
 #include "formats/profile/profile.h"
 
-/* Adds limits that leave `margin`, a fraction, below the worst of each group of like figures. */
-void learn_limits(Profile *profile, const Figures *figures, double margin);
+/* The selected launch's coverage, and limits that leave `margin`, a fraction, beyond the worst of
+ * each group of like figures. `name` is what to call the run. */
+Profile *learn_profile(const Selection *selection, const char *name, double margin, GError **error);
 
 #endif

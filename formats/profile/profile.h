@@ -5,6 +5,7 @@
 #define FORMATS_PROFILE_H
 
 #include <glib.h>
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -64,7 +65,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 /* A limit that selects everything and bounds nothing. */
 struct profile_limit profile_limit_blank(const char *measure);
 
-/* Its description, coverage and limits, as YAML that loads again. */
+/* Its description, coverage and limits, in two forms that both load again. */
+json_t *profile_to_json(const Profile *profile);
 char *profile_to_yaml(const Profile *profile);
 
 #endif

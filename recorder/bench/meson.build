@@ -20,3 +20,7 @@ if (nccl.found() and cudart.found()
     include_directories: root, c_args: cuda_include, dependencies: [nccl, cudart, libm],
     install: true, install_rpath: ':'.join(cuda_folders))
 endif
+
+if get_option('analyzer')
+  install_data('accept.sbatch', install_dir: get_option('datadir') / 'ncclrec')
+endif

@@ -109,7 +109,7 @@ static void loads_what_it_writes(void **state)
 				   "coverage:\n"
 				   "  gpus: 8\n"
 				   "limits:\n"
-				   "- {measure: latency_us, benchmark: osu, test: \"a: b\", "
+				   "- {measure: latency_us, benchmark: osu, test: 'a: b', "
 				   "min_size: 1KiB, min_nodes: 2, "
 				   "max: 0.25, required: true, source: \"}\\n\\e#\"}\n";
 	g_autoptr(Profile) profile = load(text, NULL);

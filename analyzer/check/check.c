@@ -1,0 +1,181 @@
+#include "analyzer/check/check.h"
+
+#include "analyzer/benchmarks/store.h"
+#include "analyzer/check/coverage.h"
+#include "analyzer/check/limit.h"
+
+#include <math.h>
+
+struct judge {
+	Verdict *verdict;
+	const GPtrArray *profiles;
+	GPtrArray *limits; /* of all the profiles */
+	bool *limit_met;
+};
+
+static void check_limits(struct judge *judge, const char *launch, const Figures *figures)
+{
+	for (unsigned i = 0; i < judge->limits->len; i++)
+		judge->limit_met[i] |=
+			check_limit(judge->verdict, judge->limits->pdata[i], launch, figures);
+}
+
+/* Each reading of the traces happens only if a profile needs it. */
+static bool check_launch(struct judge *judge, struct launch *launch,
+			 const struct sweep_range *range, GError **error)
+{
+	g_autoptr(Activity) activity = NULL;
+	g_autoptr(Figures) figures = figures_new();
+	bool expects_metrics = false, needs_traces = false;
+
+	for (unsigned i = 0; i < judge->profiles->len; i++) {
+		const Profile *profile = judge->profiles->pdata[i];
+
+		expects_metrics |= profile->expected_metrics != NULL;
+		if (!activity && (profile->coverage.line || expects_metrics)) {
+			activity = activity_of(launch, range, error);
+			if (!activity)
+				return false;
+		}
+		check_coverage(judge->verdict, &profile->coverage, activity);
+	}
+	if (expects_metrics) {
+		g_autoptr(MosaicTotals) totals = mosaic_totals(launch, range, error);
+
+		if (!totals)
+			return false;
+		check_metrics_rose(judge->verdict, activity, totals);
+	}
+	for (unsigned i = 0; i < judge->limits->len; i++)
+		needs_traces |= !((const struct profile_limit *)judge->limits->pdata[i])->benchmark;
+	if (needs_traces && !figures_add_launch(figures, launch, range, error))
+		return false;
+	check_limits(judge, launch->id, figures);
+	return true;
+}
+
+static void check_without_traces(struct judge *judge)
+{
+	for (unsigned i = 0; i < judge->profiles->len; i++) {
+		const Profile *profile = judge->profiles->pdata[i];
+
+		check_coverage(judge->verdict, &profile->coverage, NULL);
+		if (profile->expected_metrics)
+			check_metrics_rose(judge->verdict, NULL, NULL);
+	}
+}
+
+/* Speed means nothing if the answers were wrong. */
+static void check_validation(Verdict *verdict, const Benchmarks *benchmarks)
+{
+	g_autofree char *detail = NULL;
+	unsigned validated = 0, failed = 0;
+
+	for (unsigned i = 0; i < benchmarks->curves->len; i++) {
+		const struct curve *curve = benchmarks->curves->pdata[i];
+
+		validated += curve->validation != NOT_VALIDATED;
+		if (curve->validation == VALIDATION_FAILED && !failed++)
+			detail = g_strdup_printf("%s in %s gave wrong results, or broke off",
+						 curve->test ? curve->test : curve->benchmark,
+						 curve->file);
+	}
+	if (validated)
+		verdict_compare(verdict, (struct check){ .name = "benchmarks.invalid",
+							 .actual = failed,
+							 .detail = detail });
+}
+
+static void check_benchmarks(struct judge *judge, Run *run)
+{
+	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(run);
+	g_autoptr(Figures) figures = figures_of_benchmarks(benchmarks);
+
+	check_validation(judge->verdict, benchmarks);
+	check_limits(judge, NULL, figures);
+	for (unsigned i = 0; i < judge->limits->len; i++)
+		if (!judge->limit_met[i])
+			check_unmet_limit(judge->verdict, judge->limits->pdata[i], figures);
+}
+
+/* A profile for other hardware must not pass merely because none of it applies. */
+static void insist_on_evidence(Verdict *verdict)
+{
+	for (unsigned i = 0; i < verdict->checks->len; i++) {
+		const struct check *check = &g_array_index(verdict->checks, struct check, i);
+
+		if (check->status != CHECK_NOT_APPLICABLE &&
+		    !g_str_has_prefix(check->name, "benchmarks."))
+			return;
+	}
+	verdict_compare(verdict,
+			(struct check){ .name = "profile",
+					.expected = NAN,
+					.actual = NAN,
+					.detail = "nothing in the profile applies to this run" });
+}
+
+/* The launches that the range touches, or all if it touches none. */
+static GPtrArray *launches_in_range(const Selection *selection)
+{
+	GPtrArray *launches = g_ptr_array_new();
+
+	for (unsigned i = 0; i < selection->launches->len; i++) {
+		struct launch *launch = selection->launches->pdata[i];
+		struct sweep_range range = selection_range(selection, launch);
+
+		if (range.from_ns <= launch->end_ns && range.to_ns >= launch->start_ns)
+			g_ptr_array_add(launches, launch);
+	}
+	if (!launches->len)
+		g_ptr_array_extend(launches, selection->launches, NULL, NULL);
+	return launches;
+}
+
+Verdict *check_run(const Selection *selection, const GPtrArray *profiles, GError **error)
+{
+	g_autoptr(Verdict) verdict = verdict_new();
+	g_autoptr(GPtrArray) launches = launches_in_range(selection), limits = g_ptr_array_new();
+
+	for (unsigned i = 0; i < profiles->len; i++) {
+		const Profile *profile = profiles->pdata[i];
+
+		for (unsigned j = 0; j < profile->limits->len; j++)
+			g_ptr_array_add(limits,
+					&g_array_index(profile->limits, struct profile_limit, j));
+	}
+	g_autofree bool *limit_met = g_new0(bool, limits->len);
+	struct judge judge = { verdict, profiles, limits, limit_met };
+
+	for (unsigned i = 0; i < launches->len; i++) {
+		struct sweep_range range = selection_range(selection, launches->pdata[i]);
+
+		if (!check_launch(&judge, launches->pdata[i], &range, error))
+			return NULL;
+	}
+	if (!launches->len)
+		check_without_traces(&judge);
+	check_benchmarks(&judge, selection->run);
+	insist_on_evidence(verdict);
+	return g_steal_pointer(&verdict);
+}
+
+Verdict *check_run_is_idle(const Selection *selection, GError **error)
+{
+	g_autoptr(Verdict) verdict = verdict_new();
+
+	for (unsigned i = 0; i < selection->launches->len; i++) {
+		struct launch *launch = selection->launches->pdata[i];
+		struct sweep_range range = selection_range(selection, launch);
+		g_autoptr(Activity) activity = activity_of(launch, &range, error);
+		g_autoptr(MosaicTotals) totals =
+			activity ? mosaic_totals(launch, &range, error) : NULL;
+
+		if (!totals)
+			return NULL;
+		check_idle(verdict, activity, totals);
+	}
+	if (!selection->launches->len)
+		check_idle(verdict, NULL, NULL);
+	return g_steal_pointer(&verdict);
+}

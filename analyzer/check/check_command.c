@@ -1,0 +1,83 @@
+#include "analyzer/check/catalog.h"
+#include "analyzer/check/check.h"
+#include "analyzer/check/view.h"
+#include "analyzer/text/json.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static GPtrArray *open_profiles(char **names, GError **error)
+{
+	g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
+
+	for (; names && *names; names++) {
+		Profile *profile = catalog_open(*names, error);
+
+		if (!profile)
+			return NULL;
+		g_ptr_array_add(profiles, profile);
+	}
+	return g_steal_pointer(&profiles);
+}
+
+static bool write_junit(const Verdict *verdict, const char *path, GError **error)
+{
+	g_autofree char *xml = verdict_junit(verdict);
+	FILE *file = fopen(path, "we");
+	bool written = file && fputs(xml, file) >= 0;
+
+	if (file && fclose(file) != 0)
+		written = false;
+	return written || fail(error, "%s: %s", path, g_strerror(errno));
+}
+
+static int run(const struct command *command, int argc, char **argv, GError **error)
+{
+	g_auto(Selection) selection = { 0 };
+	g_auto(GStrv) names = NULL;
+	g_autofree char *junit = NULL;
+	gboolean idle = false, json = false;
+	const GOptionEntry entries[] = {
+		{ "profile", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &names,
+		  "The profile; may be given more than once", "FILE-or-NAME" },
+		{ "idle", 0, 0, G_OPTION_ARG_NONE, &idle,
+		  "Check instead that nothing happened between --from and --to" },
+		{ "junit", 0, 0, G_OPTION_ARG_FILENAME, &junit, "Also write the result as JUnit XML",
+		  "FILE" },
+		CLI_JSON_OPTION(&json),
+		{ 0 },
+	};
+	g_auto(GStrv) paths =
+		cli_parse(command, entries, selection_options(&selection), argv, error);
+
+	if (!paths)
+		return EXIT_TROUBLE;
+	if (!names && !idle) {
+		fail(error, "check needs --profile; 'ncclana profile --list' names the installed ones");
+		return EXIT_TROUBLE;
+	}
+	g_autoptr(GPtrArray) profiles = open_profiles(names, error);
+
+	if (!profiles || !selection_open(&selection, paths, ALL_LAUNCHES, error))
+		return EXIT_TROUBLE;
+	g_autoptr(Verdict) verdict =
+		idle ? check_run_is_idle(&selection, error) : check_run(&selection, profiles, error);
+
+	if (!verdict)
+		return EXIT_TROUBLE;
+	if (json)
+		json_print(verdict_json(verdict));
+	else
+		verdict_print(verdict);
+	if (junit && !write_junit(verdict, junit, error))
+		return EXIT_TROUBLE;
+	return verdict_passed(verdict) ? EXIT_FINE : EXIT_VERDICT;
+}
+
+const struct command check_command = {
+	.name = "check",
+	.operands = "--profile FILE-or-NAME RUN...",
+	.summary = "Check coverage and speed against a hardware profile",
+	.example = "ncclana check --profile cluster.yaml --junit check.xml ncclrec-16133",
+	.run = run,
+};
