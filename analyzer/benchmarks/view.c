@@ -23,7 +23,8 @@ static void add_row(Table *table, const struct curve *curve, const struct point 
 	count_cell(table, curve->ranks);
 	table_cell(table, "%s", best->measure->name);
 	table_cell(table, "%.2f", best->value);
-	table_cell(table, "%s", best->size == BENCHMARK_NO_SIZE ? "-" : text_bytes(best->size).text);
+	table_cell(table, "%s",
+		   best->size == BENCHMARK_NO_SIZE ? "-" : text_bytes(best->size).text);
 	table_cell(table, "%s", validations[curve->validation]);
 }
 
@@ -74,10 +75,10 @@ static json_t *curve_json(const struct curve *curve)
 		json_array_append_new(json_object_get(points, point->measure->name),
 				      point_json(point));
 	}
-	return json_pack("{so so so so so so so so so}", "file", json_text(curve->file), "benchmark",
-			 json_text(curve->benchmark), "test", json_text(curve->test), "setup",
-			 json_text(curve->setup), "nodes", count_json(curve->nodes), "ranks",
-			 count_json(curve->ranks), "valid",
+	return json_pack("{so so so so so so so so so}", "file", json_text(curve->file),
+			 "benchmark", json_text(curve->benchmark), "test", json_text(curve->test),
+			 "setup", json_text(curve->setup), "nodes", count_json(curve->nodes),
+			 "ranks", count_json(curve->ranks), "valid",
 			 curve->validation ? json_boolean(curve->validation == VALIDATION_PASSED)
 					   : json_null(),
 			 "best", best, "points", points);

@@ -14,8 +14,8 @@ static void count_operations(void *data, const struct op_batch *batch)
 	for (size_t i = 0; i < batch->shape_count; i++) {
 		const struct op_shape *shape = &batch->shapes[i];
 
-		(shape->counted ? activity->operations : activity->unfinished)[batch->rank->index] +=
-			uses[i];
+		(shape->counted ? activity->operations
+				: activity->unfinished)[batch->rank->index] += uses[i];
 		if (uses[i] && shape->counted && shape->comm)
 			activity->comm_worked[shape->comm->index] = true;
 	}

@@ -9,9 +9,9 @@
 typedef struct activity {
 	const struct launch *launch;
 	int64_t from_ns;
-	uint64_t *operations; /* by rank->index; those not known to be unfinished */
-	uint64_t *unfinished; /* likewise, the others */
-	atomic_bool *comm_worked; /* by comm->index */
+	uint64_t *operations;		     /* by rank->index; those not known to be unfinished */
+	uint64_t *unfinished;		     /* likewise, the others */
+	atomic_bool *comm_worked;	     /* by comm->index */
 	unsigned hosts, gpus, communicators; /* that did work */
 } Activity;
 

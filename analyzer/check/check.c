@@ -86,9 +86,8 @@ static void check_validation(Verdict *verdict, const Benchmarks *benchmarks)
 							 .detail = detail });
 }
 
-static void check_benchmarks(struct judge *judge, Run *run)
+static void check_benchmarks(struct judge *judge, const Benchmarks *benchmarks)
 {
-	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(run);
 	g_autoptr(Figures) figures = figures_of_benchmarks(benchmarks);
 
 	check_validation(judge->verdict, benchmarks);
@@ -155,7 +154,11 @@ Verdict *check_run(const Selection *selection, const GPtrArray *profiles, GError
 	}
 	if (!launches->len)
 		check_without_traces(&judge);
-	check_benchmarks(&judge, selection->run);
+	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(selection->run, error);
+
+	if (!benchmarks)
+		return NULL;
+	check_benchmarks(&judge, benchmarks);
 	insist_on_evidence(verdict);
 	return g_steal_pointer(&verdict);
 }

@@ -8,7 +8,8 @@
 
 static GPtrArray *open_profiles(char **names, GError **error)
 {
-	g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
+	g_autoptr(GPtrArray) profiles =
+		g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
 
 	for (; names && *names; names++) {
 		Profile *profile = catalog_open(*names, error);
@@ -42,8 +43,8 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		  "The profile; may be given more than once", "FILE-or-NAME" },
 		{ "idle", 0, 0, G_OPTION_ARG_NONE, &idle,
 		  "Check instead that nothing happened between --from and --to" },
-		{ "junit", 0, 0, G_OPTION_ARG_FILENAME, &junit, "Also write the result as JUnit XML",
-		  "FILE" },
+		{ "junit", 0, 0, G_OPTION_ARG_FILENAME, &junit,
+		  "Also write the result as JUnit XML", "FILE" },
 		CLI_JSON_OPTION(&json),
 		{ 0 },
 	};
@@ -53,15 +54,16 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 	if (!paths)
 		return EXIT_TROUBLE;
 	if (!names && !idle) {
-		fail(error, "check needs --profile; 'ncclana profile --list' names the installed ones");
+		fail(error,
+		     "check needs --profile; 'ncclana profile --list' names the installed ones");
 		return EXIT_TROUBLE;
 	}
 	g_autoptr(GPtrArray) profiles = open_profiles(names, error);
 
 	if (!profiles || !selection_open(&selection, paths, ALL_LAUNCHES, error))
 		return EXIT_TROUBLE;
-	g_autoptr(Verdict) verdict =
-		idle ? check_run_is_idle(&selection, error) : check_run(&selection, profiles, error);
+	g_autoptr(Verdict) verdict = idle ? check_run_is_idle(&selection, error)
+					  : check_run(&selection, profiles, error);
 
 	if (!verdict)
 		return EXIT_TROUBLE;

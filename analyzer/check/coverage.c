@@ -31,18 +31,20 @@ static char *explain_gpus(const Activity *activity, unsigned expected, unsigned 
 
 	if (*silent)
 		return g_steal_pointer(&silent);
-	return g_strdup_printf("no rank is silent: the launch has %u rank%s on %u GPU%s and %u host%s",
-			       ranks, text_plural(ranks), activity->gpus, text_plural(activity->gpus),
-			       activity->hosts, text_plural(activity->hosts));
+	return g_strdup_printf(
+		"no rank is silent: the launch has %u rank%s on %u GPU%s and %u host%s", ranks,
+		text_plural(ranks), activity->gpus, text_plural(activity->gpus), activity->hosts,
+		text_plural(activity->hosts));
 }
 
 static char *explain_communicators(const Activity *activity, unsigned expected, unsigned actual)
 {
 	unsigned opened = activity->launch->comms->len;
 
-	return actual < expected ? g_strdup_printf("the launch opened %u, and %u of them did no work",
-						   opened, opened - actual)
-				 : NULL;
+	return actual < expected
+		       ? g_strdup_printf("the launch opened %u, and %u of them did no work", opened,
+					 opened - actual)
+		       : NULL;
 }
 
 void check_coverage(Verdict *verdict, const struct profile_coverage *coverage,
@@ -69,12 +71,13 @@ void check_coverage(Verdict *verdict, const struct profile_coverage *coverage,
 		g_autofree char *detail = activity ? counts[i].explain(activity, expected, actual)
 						   : g_strdup(NO_TRACES);
 
-		verdict_compare(verdict, (struct check){ .launch = activity ? activity->launch->id : NULL,
-							 .name = counts[i].name,
-							 .comparison = counts[i].comparison,
-							 .expected = expected,
-							 .actual = activity ? (double)actual : NAN,
-							 .detail = detail });
+		verdict_compare(verdict,
+				(struct check){ .launch = activity ? activity->launch->id : NULL,
+						.name = counts[i].name,
+						.comparison = counts[i].comparison,
+						.expected = expected,
+						.actual = activity ? (double)actual : NAN,
+						.detail = detail });
 	}
 }
 
@@ -123,7 +126,8 @@ static char *hosts_that_rose(const struct launch *launch, const struct mosaic_to
 			continue;
 		seen[rank->host_index] = true;
 		if (count++ < MAX_HOSTS)
-			g_string_append_printf(text, "%s%s", text->len ? ", " : "rose on ", rank->host);
+			g_string_append_printf(text, "%s%s", text->len ? ", " : "rose on ",
+					       rank->host);
 	}
 	if (count > MAX_HOSTS)
 		g_string_append_printf(text, " and %u more", count - MAX_HOSTS);
@@ -143,7 +147,8 @@ static char *gap_in_record(const Activity *activity)
 	for (unsigned i = 0; i < launch->ranks->len; i++) {
 		const struct rank *rank = launch->ranks->pdata[i];
 
-		if (rank->damaged_frames || (rank->lacks_start && activity->from_ns < rank->start_ns))
+		if (rank_damaged_frames(rank) || rank->missing_segments ||
+		    (rank->lacks_start && activity->from_ns < rank->start_ns))
 			return g_strdup_printf("a part of the trace of rank %d (%s) is lost",
 					       rank->number, rank->host);
 	}

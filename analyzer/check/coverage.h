@@ -1,4 +1,5 @@
-/* Open Mosaic's checks: everyone took part, the metrics rose under load, and they rest when idle. */
+/* Open Mosaic's checks: everyone took part, the metrics rose under load, and they rest when idle.
+ */
 #ifndef ANALYZER_COVERAGE_H
 #define ANALYZER_COVERAGE_H
 

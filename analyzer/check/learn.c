@@ -161,13 +161,16 @@ static bool learn_launch(Profile *profile, Figures *figures, struct launch *laun
 						       .hosts = activity->hosts,
 						       .gpus = activity->gpus,
 						       .communicators = activity->communicators };
-	return figures_add_launch(figures, launch, range, error);
+	return !activity->gpus || figures_add_launch(figures, launch, range, error);
 }
 
 Profile *learn_profile(const Selection *selection, const char *name, double margin, GError **error)
 {
 	g_autoptr(Profile) profile = profile_new();
-	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(selection->run);
+	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(selection->run, error);
+
+	if (!benchmarks)
+		return NULL;
 	g_autoptr(Figures) figures = figures_of_benchmarks(benchmarks);
 	g_autofree char *description =
 		g_strdup_printf("Learned from %s, with a margin of %g%%", name, margin * 100);
@@ -181,8 +184,8 @@ Profile *learn_profile(const Selection *selection, const char *name, double marg
 			return NULL;
 		}
 	}
-	if (selection->launches->len) {
-		struct launch *launch = selection->launches->pdata[0];
+	for (unsigned i = 0; i < selection->launches->len && !profile->coverage.line; i++) {
+		struct launch *launch = selection->launches->pdata[i];
 		struct sweep_range range = selection_range(selection, launch);
 
 		if (!learn_launch(profile, figures, launch, &range, error))

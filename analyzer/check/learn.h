@@ -5,7 +5,7 @@
 #include "analyzer/cli/selection.h"
 #include "formats/profile/profile.h"
 
-/* The selected launch's coverage, and limits that leave `margin`, a fraction, beyond the worst of
+/* The coverage of the latest selected launch that did work, and limits that leave `margin`, a fraction, beyond the worst of
  * each group of like figures. `name` is what to call the run. */
 Profile *learn_profile(const Selection *selection, const char *name, double margin, GError **error);
 

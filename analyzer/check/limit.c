@@ -31,7 +31,8 @@ static bool is_like(const struct profile_limit *limit, const struct figure *figu
 	       (!limit->max_nodes || (figure->nodes && figure->nodes <= limit->max_nodes)) &&
 	       (!limit->ranks || figure->ranks == limit->ranks) &&
 	       (!limit->ranks_per_node ||
-		(figure->nodes && figure->ranks == (uint64_t)limit->ranks_per_node * figure->nodes));
+		(figure->nodes &&
+		 figure->ranks == (uint64_t)limit->ranks_per_node * figure->nodes));
 }
 
 static void append_part(GString *text, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -22,9 +22,9 @@ static int list_profiles(bool json)
 		}
 		table_cell(table, "%s", name);
 		table_cell(table, "%s", profile->description ? profile->description : "-");
-		json_array_append_new(list, json_pack("{so so so}", "name", json_text(name),
-						      "description", json_text(profile->description),
-						      "path", json_text(path)));
+		json_array_append_new(
+			list, json_pack("{so so so}", "name", json_text(name), "description",
+					json_text(profile->description), "path", json_text(path)));
 	}
 	if (json)
 		json_print(json_pack("{sO}", "profiles", list));
@@ -70,7 +70,7 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		fail(error, "--margin must be at least 0 and below 100");
 		return EXIT_TROUBLE;
 	}
-	if (!selection_open(&selection, paths, LATEST_LAUNCH, error))
+	if (!selection_open(&selection, paths, ALL_LAUNCHES, error))
 		return EXIT_TROUBLE;
 	g_autoptr(Profile) profile = learn_profile(&selection, paths[0], margin / 100, error);
 

@@ -111,18 +111,15 @@ json_t *verdict_json(const Verdict *verdict)
 
 		json_array_append_new(
 			checks,
-			json_pack("{so so so sb ss ss so so so so so}",
-				  "name", json_text(check->name),
-				  "launch", json_text(check->launch),
-				  "scope", json_text(check->scope),
-				  "passed", check_passed(check),
-				  "status", statuses[check->status].key,
-				  "comparison", comparisons[check->comparison].key,
-				  "expected", value_json(check, check->expected),
-				  "actual", value_json(check, check->actual),
-				  "unit", json_text(check->unit),
-				  "detail", json_text(check->detail),
-				  "source", json_text(check->source)));
+			json_pack("{so so so sb ss ss so so so so so}", "name",
+				  json_text(check->name), "launch", json_text(check->launch),
+				  "scope", json_text(check->scope), "passed", check_passed(check),
+				  "status", statuses[check->status].key, "comparison",
+				  comparisons[check->comparison].key, "expected",
+				  value_json(check, check->expected), "actual",
+				  value_json(check, check->actual), "unit", json_text(check->unit),
+				  "detail", json_text(check->detail), "source",
+				  json_text(check->source)));
 	}
 	return json_pack("{sb so}", "passed", verdict_passed(verdict), "checks", checks);
 }

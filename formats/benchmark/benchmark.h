@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #define BENCHMARK_NO_SIZE UINT64_MAX
+#define BENCHMARK_MAX_VALUE 9e12 /* traces keep millionths in 63 bits */
 
 enum validation { NOT_VALIDATED, VALIDATION_PASSED, VALIDATION_FAILED };
 
@@ -43,5 +44,8 @@ struct curve *benchmarks_add(Benchmarks *benchmarks, const struct curve *heading
 
 /* Adds the curves of a file, which may hold several benchmarks. One without any is an error. */
 bool benchmarks_parse(Benchmarks *benchmarks, const char *path, GError **error);
+
+/* "AllReduce" for "all_reduce". NULL for a program of no one function, such as hypercube. */
+const char *nccl_tests_function(const char *program);
 
 #endif

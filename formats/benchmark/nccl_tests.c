@@ -30,9 +30,7 @@ static void restart(struct parser *parser, struct sweep *sweep)
 				 .first_curve = parser->benchmarks->curves->len };
 }
 
-/* "all_reduce" is AllReduce. A program for no single function, such as hypercube, keeps its name.
- */
-static const char *function_of(struct parser *parser, const char *program)
+const char *nccl_tests_function(const char *program)
 {
 	g_auto(GStrv) parts = g_strsplit(program, "_", 0);
 	g_autofree char *name = g_strjoinv("", parts);
@@ -42,7 +40,7 @@ static const char *function_of(struct parser *parser, const char *program)
 	for (unsigned func = 1; func < NT_FUNC_COUNT; func++)
 		if (g_ascii_strcasecmp(name, nt_name(&nt_funcs, func)) == 0)
 			return nt_name(&nt_funcs, func);
-	return keep_text(parser, program);
+	return NULL;
 }
 
 /* With NCCL_TESTS_SPLIT the results are those of the first group. */
@@ -153,7 +151,9 @@ static void read_comment(struct parser *parser, struct sweep *sweep, const char 
 {
 	if (matches(parser, "^Collective test starting: (?:\\S*/)?(\\S+?)(?:_perf\\S*)?$", text)) {
 		restart(parser, sweep);
-		sweep->test = function_of(parser, parser->groups[1]);
+		sweep->test = nccl_tests_function(parser->groups[1]);
+		if (!sweep->test)
+			sweep->test = keep_text(parser, parser->groups[1]);
 	} else if (matches(parser, "^(?:nThread\\s|Using devices)", text)) {
 		if (sweep->halves || sweep->devices)
 			restart(parser, sweep);

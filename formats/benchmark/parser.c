@@ -41,7 +41,7 @@ double number_in(const char *word)
 		return NAN;
 	double number = g_ascii_strtod(word, &end);
 
-	return !*end && number <= 1e15 ? number : NAN;
+	return !*end && number <= BENCHMARK_MAX_VALUE ? number : NAN;
 }
 
 unsigned count_in(const char *word)
@@ -66,7 +66,7 @@ void add_point(struct curve *curve, enum measure_id measure, uint64_t size, doub
 {
 	struct point point = { &measures[measure], size, value };
 
-	if (!isnan(value))
+	if (value <= BENCHMARK_MAX_VALUE)
 		g_array_append_val(curve->points, point);
 }
 

@@ -26,7 +26,7 @@ bool matches(struct parser *parser, const char *pattern, const char *text);
 /* The words of a text, between any of the separators. */
 GStrv split_words(const char *text, const char *separators);
 
-/* NaN unless the whole word is a decimal number from 0 to 10^15. */
+/* NaN unless the whole word is a decimal number from 0 to BENCHMARK_MAX_VALUE. */
 double number_in(const char *word);
 
 /* 0 unless the word is a possible number of ranks. */

@@ -24,7 +24,7 @@ static double amount_in(const json_t *value)
 
 	if (json_is_string(value))
 		return number_in(json_string_value(value));
-	return json_is_number(value) && amount >= 0 && amount <= 1e15 ? amount : NAN;
+	return json_is_number(value) && amount >= 0 ? amount : NAN;
 }
 
 /* Ookla gives an object with bytes a second; speedtest-cli a number of bits a second. */

@@ -82,8 +82,8 @@ json_t *profile_to_json(const Profile *profile)
 		json_object_set_new(root, "coverage", coverage);
 	}
 	for (unsigned i = 0; i < profile->limits->len; i++)
-		json_array_append_new(
-			limits, limit_json(&g_array_index(profile->limits, struct profile_limit, i)));
+		json_array_append_new(limits, limit_json(&g_array_index(profile->limits,
+									struct profile_limit, i)));
 	json_object_set_new(root, "limits", limits);
 	return root;
 }

@@ -1,0 +1,153 @@
+/* The figures of a launch, from its statistics. */
+#include "analyzer/check/figures.h"
+#include "analyzer/stats/stats.h"
+#include "analyzer/text/units.h"
+
+#include <math.h>
+
+#define UNTIMED ", which has no whole GPU times; 'ncclana stats' says why"
+
+/* With fewer or smaller sends than these, a link's rate shows latency or chance. */
+enum { LEAST_SENDS = 30, LEAST_SEND_BYTES = 64 << 10 };
+
+/* The median leaves out a warm-up call. Sizes that share a row have only a mean. */
+static void add_sizes(Figures *figures, struct figure figure, unsigned func, const GArray *sizes,
+		      const char *where)
+{
+	for (unsigned i = 0; i < sizes->len; i++) {
+		const struct size_stats *row = &g_array_index(sizes, struct size_stats, i);
+		double ns = row->all.transfer_is_lower_bound ? NAN : row->all.transfer.p50;
+		double algbw = row->min_size == row->max_size || isnan(ns) ? row->min_size / ns
+									   : row->all.algbw;
+		const struct point points[] = {
+			{ &measures[MEASURE_LATENCY], .value = ns / 1e3 },
+			{ &measures[MEASURE_ALGBW], .value = algbw },
+			{ &measures[MEASURE_BUSBW], .value = algbw * nt_bus_factor(func, figure.ranks) },
+		};
+
+		figure.func = nt_name(&nt_funcs, func);
+		figure.size = row->all.bytes / row->all.count;
+		for (size_t j = 0; j < G_N_ELEMENTS(points) && figure.size; j++) {
+			figure.measure = points[j].measure;
+			figure.value = ns > 0 ? points[j].value : NAN;
+			figures_add(figures, figure, "%s%s", where, ns > 0 ? "" : UNTIMED);
+		}
+	}
+}
+
+static char *name_member(const struct comm *comm, int member)
+{
+	const struct rank *rank = comm->members[member];
+
+	return rank ? g_strdup_printf("rank %d (%s)", rank->number, rank->host)
+		    : g_strdup_printf("member %d of %s", member, text_comm(comm->id).text);
+}
+
+static void add_collective(Figures *figures, const struct collective_stats *row)
+{
+	const struct comm *comm = row->comm;
+	g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(int));
+	const char *host = "";
+
+	for (int i = 0; i < comm->size; i++) {
+		if (!comm->members[i])
+			continue;
+		g_array_append_val(numbers, comm->members[i]->number);
+		host = comm->members[i]->host;
+	}
+	g_autofree char *ranks = text_ranges(numbers, 8);
+	g_autofree char *hosts =
+		comm->hosts == 1 ? g_strdup(host) : g_strdup_printf("%u hosts", comm->hosts);
+	g_autofree char *where = g_strdup_printf("communicator %s, of ranks %s on %s",
+						 text_comm(comm->id).text, ranks, hosts);
+
+	if (comm->size > 1)
+		add_sizes(figures, (struct figure){ .ranks = comm->size, .nodes = comm->hosts },
+			  row->func, row->sizes, where);
+}
+
+static void add_messages(Figures *figures, const struct p2p_stats *row)
+{
+	const struct rank *source = row->comm->members[row->source];
+	const struct rank *destination = row->comm->members[row->destination];
+	g_autofree char *from = name_member(row->comm, row->source);
+	g_autofree char *to = name_member(row->comm, row->destination);
+	g_autofree char *where = g_strdup_printf("the messages from %s to %s", from, to);
+	struct figure figure = { .ranks = 2 };
+
+	if (source && destination)
+		figure.nodes = 1 + (source->host_index != destination->host_index);
+	if (row->source != row->destination)
+		add_sizes(figures, figure, NT_SEND, row->sizes, where);
+}
+
+static struct figure figure_of_launch(const struct launch *launch, enum measure_id measure,
+				      double value)
+{
+	return (struct figure){ .measure = &measures[measure],
+				.size = BENCHMARK_NO_SIZE,
+				.ranks = launch->ranks->len + launch->absentees->len,
+				.nodes = launch->hosts,
+				.value = value };
+}
+
+static const char *host_of(GHashTable *hosts, int number)
+{
+	const char *host = g_hash_table_lookup(hosts, &number);
+
+	return host ? host : "no trace";
+}
+
+static void add_links(Figures *figures, const Stats *stats)
+{
+	const struct launch *launch = stats->launch;
+	g_autoptr(GHashTable) hosts = g_hash_table_new(g_int_hash, g_int_equal);
+
+	for (unsigned i = 0; i < launch->ranks->len; i++) {
+		struct rank *rank = launch->ranks->pdata[i];
+
+		g_hash_table_insert(hosts, &rank->number, (char *)rank->host);
+	}
+	for (unsigned i = 0; i < stats->links->len; i++) {
+		const struct link_stats *link = &g_array_index(stats->links, struct link_stats, i);
+
+		if (link->steps >= LEAST_SENDS && link->bytes / link->steps >= LEAST_SEND_BYTES)
+			figures_add(figures, figure_of_launch(launch, MEASURE_LINK, link->bandwidth),
+				    "the link from rank %d (%s) to rank %d (%s)", link->source,
+				    host_of(hosts, link->source), link->destination,
+				    host_of(hosts, link->destination));
+	}
+	if (!stats->links->len && launch->hosts > 1)
+		figures_add(figures, figure_of_launch(launch, MEASURE_LINK, NAN),
+			    "no network transfer was recorded");
+}
+
+static void add_waiting(Figures *figures, const Stats *stats)
+{
+	double elapsed_ns = MAX(stats->end_ns - stats->start_ns, 1);
+
+	for (unsigned i = 0; i < stats->ranks->len; i++) {
+		const struct rank_stats *row = &g_array_index(stats->ranks, struct rank_stats, i);
+		double percent = 100 * row->wait.total / elapsed_ns;
+
+		figures_add(figures, figure_of_launch(stats->launch, MEASURE_WAIT, percent),
+			    "rank %d (%s)%s", row->rank->number, row->rank->host,
+			    isnan(percent) ? UNTIMED : ", a victim; 'ncclana diagnose' tells of whom");
+	}
+}
+
+bool figures_add_launch(Figures *figures, struct launch *launch, const struct sweep_range *range,
+			GError **error)
+{
+	g_autoptr(Stats) stats = stats_compute(launch, range, error);
+
+	if (!stats)
+		return false;
+	for (unsigned i = 0; i < stats->collectives->len; i++)
+		add_collective(figures, &g_array_index(stats->collectives, struct collective_stats, i));
+	for (unsigned i = 0; i < stats->p2p->len; i++)
+		add_messages(figures, &g_array_index(stats->p2p, struct p2p_stats, i));
+	add_links(figures, stats);
+	add_waiting(figures, stats);
+	return true;
+}
