@@ -11,6 +11,7 @@ struct judge {
 	const GPtrArray *profiles;
 	GPtrArray *limits; /* of all the profiles */
 	bool *limit_met;
+	bool saw_traces;
 };
 
 static void check_limits(struct judge *judge, const char *launch, const Figures *figures)
@@ -21,12 +22,11 @@ static void check_limits(struct judge *judge, const char *launch, const Figures 
 }
 
 /* Each reading of the traces happens only if a profile needs it. */
-static bool check_launch(struct judge *judge, struct launch *launch,
-			 const struct sweep_range *range, GError **error)
+static bool check_work(struct judge *judge, struct launch *launch, const struct sweep_range *range, GError **error)
 {
 	g_autoptr(Activity) activity = NULL;
-	g_autoptr(Figures) figures = figures_new();
-	bool expects_metrics = false, needs_traces = false;
+	bool expects_metrics = false;
+
 
 	for (unsigned i = 0; i < judge->profiles->len; i++) {
 		const Profile *profile = judge->profiles->pdata[i];
@@ -46,10 +46,33 @@ static bool check_launch(struct judge *judge, struct launch *launch,
 			return false;
 		check_metrics_rose(judge->verdict, activity, totals);
 	}
-	for (unsigned i = 0; i < judge->limits->len; i++)
-		needs_traces |= !((const struct profile_limit *)judge->limits->pdata[i])->benchmark;
-	if (needs_traces && !figures_add_launch(figures, launch, range, error))
-		return false;
+	return true;
+}
+
+static bool limits_need(const struct judge *judge, enum measure_id first, enum measure_id last)
+{
+	for (unsigned i = 0; i < judge->limits->len; i++) {
+		const struct profile_limit *limit = judge->limits->pdata[i];
+		enum measure_id measure = measure_named(limit->measure) - measures;
+
+		if (!limit->benchmark && measure >= first && measure <= last)
+			return true;
+	}
+	return false;
+}
+
+static bool check_launch(struct judge *judge, struct launch *launch, const struct sweep_range *range, GError **error)
+{
+	g_autoptr(Figures) figures = figures_new();
+
+	if (!launch->ranks->len) {
+		verdict_add(judge->verdict, (struct check){ .launch = launch->id, .name = "coverage", .status = CHECK_NOT_APPLICABLE, .expected = NAN, .actual = NAN, .detail = "its command left no NCCL trace" });
+	} else {
+		judge->saw_traces = true;
+		if (!check_work(judge, launch, range, error) ||
+		    (limits_need(judge, MEASURE_BUSBW, MEASURE_WAIT) && !figures_add_traced(figures, launch, range, error)))
+			return false;
+	}
 	check_limits(judge, launch->id, figures);
 	return true;
 }
@@ -152,7 +175,7 @@ Verdict *check_run(const Selection *selection, const GPtrArray *profiles, GError
 		if (!check_launch(&judge, launches->pdata[i], &range, error))
 			return NULL;
 	}
-	if (!launches->len)
+	if (!judge.saw_traces)
 		check_without_traces(&judge);
 	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(selection->run, error);
 
@@ -170,6 +193,9 @@ Verdict *check_run_is_idle(const Selection *selection, GError **error)
 	for (unsigned i = 0; i < selection->launches->len; i++) {
 		struct launch *launch = selection->launches->pdata[i];
 		struct sweep_range range = selection_range(selection, launch);
+
+		if (!launch->ranks->len)
+			continue;
 		g_autoptr(Activity) activity = activity_of(launch, &range, error);
 		g_autoptr(MosaicTotals) totals =
 			activity ? mosaic_totals(launch, &range, error) : NULL;
@@ -178,7 +204,7 @@ Verdict *check_run_is_idle(const Selection *selection, GError **error)
 			return NULL;
 		check_idle(verdict, activity, totals);
 	}
-	if (!selection->launches->len)
+	if (!verdict->checks->len)
 		check_idle(verdict, NULL, NULL);
 	return g_steal_pointer(&verdict);
 }

@@ -33,7 +33,7 @@ void figures_add(Figures *figures, struct figure figure, const char *format, ...
 Figures *figures_of_benchmarks(const Benchmarks *benchmarks);
 
 /* Bus bandwidth, latency, link rates and waiting. */
-bool figures_add_launch(Figures *figures, struct launch *launch, const struct sweep_range *range,
+bool figures_add_traced(Figures *figures, struct launch *launch, const struct sweep_range *range,
 			GError **error);
 
 #endif

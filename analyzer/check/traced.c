@@ -136,7 +136,7 @@ static void add_waiting(Figures *figures, const Stats *stats)
 	}
 }
 
-bool figures_add_launch(Figures *figures, struct launch *launch, const struct sweep_range *range,
+bool figures_add_traced(Figures *figures, struct launch *launch, const struct sweep_range *range,
 			GError **error)
 {
 	g_autoptr(Stats) stats = stats_compute(launch, range, error);

@@ -5,12 +5,15 @@
 #include <stdbool.h>
 
 enum measure_id {
+	/* From ranks' traces. */
 	MEASURE_BUSBW,
+	MEASURE_ALGBW,
 	MEASURE_LATENCY,
 	MEASURE_LINK,
 	MEASURE_WAIT,
+	/* From a node's samples. */
 	MEASURE_GPU_UTILIZATION,
-	MEASURE_ALGBW,
+	/* Only from benchmarks. */
 	MEASURE_BANDWIDTH,
 	MEASURE_MESSAGE_RATE,
 	MEASURE_GFLOPS,
