@@ -11,7 +11,8 @@ static struct {
 } given;
 
 static const GOptionEntry options[] = {
-	{ "nodes", 0, 0, G_OPTION_ARG_INT, &given.nodes, "The nodes, where a file does not say", "N" },
+	{ "nodes", 0, 0, G_OPTION_ARG_INT, &given.nodes, "The nodes, where a file does not say",
+	  "N" },
 	{ "ranks", 0, 0, G_OPTION_ARG_INT, &given.ranks, "The ranks, likewise", "N" },
 	{ "test", 0, 0, G_OPTION_ARG_STRING, &given.test,
 	  "The test, likewise: for nccl-tests a function such as AllGather", "NAME" },

@@ -22,11 +22,11 @@ static void check_limits(struct judge *judge, const char *launch, const Figures 
 }
 
 /* Each reading of the traces happens only if a profile needs it. */
-static bool check_work(struct judge *judge, struct launch *launch, const struct sweep_range *range, GError **error)
+static bool check_work(struct judge *judge, struct launch *launch, const struct sweep_range *range,
+		       GError **error)
 {
 	g_autoptr(Activity) activity = NULL;
 	bool expects_metrics = false;
-
 
 	for (unsigned i = 0; i < judge->profiles->len; i++) {
 		const Profile *profile = judge->profiles->pdata[i];
@@ -61,16 +61,24 @@ static bool limits_need(const struct judge *judge, enum measure_id first, enum m
 	return false;
 }
 
-static bool check_launch(struct judge *judge, struct launch *launch, const struct sweep_range *range, GError **error)
+static bool check_launch(struct judge *judge, struct launch *launch,
+			 const struct sweep_range *range, GError **error)
 {
 	g_autoptr(Figures) figures = figures_new();
 
 	if (!launch->ranks->len) {
-		verdict_add(judge->verdict, (struct check){ .launch = launch->id, .name = "coverage", .status = CHECK_NOT_APPLICABLE, .expected = NAN, .actual = NAN, .detail = "its command left no NCCL trace" });
+		verdict_add(judge->verdict,
+			    (struct check){ .launch = launch->id,
+					    .name = "coverage",
+					    .status = CHECK_NOT_APPLICABLE,
+					    .expected = NAN,
+					    .actual = NAN,
+					    .detail = "its command left no NCCL trace" });
 	} else {
 		judge->saw_traces = true;
 		if (!check_work(judge, launch, range, error) ||
-		    (limits_need(judge, MEASURE_BUSBW, MEASURE_WAIT) && !figures_add_traced(figures, launch, range, error)))
+		    (limits_need(judge, MEASURE_BUSBW, MEASURE_WAIT) &&
+		     !figures_add_traced(figures, launch, range, error)))
 			return false;
 	}
 	check_limits(judge, launch->id, figures);

@@ -5,8 +5,8 @@
 #include "analyzer/cli/selection.h"
 #include "formats/profile/profile.h"
 
-/* The coverage of the latest selected launch that did work, and limits that leave `margin`, a fraction, beyond the worst of
- * each group of like figures. `name` is what to call the run. */
+/* The coverage of the latest selected launch that did work, and limits that leave `margin`, a
+ * fraction, beyond the worst of each group of like figures. `name` is what to call the run. */
 Profile *learn_profile(const Selection *selection, const char *name, double margin, GError **error);
 
 #endif

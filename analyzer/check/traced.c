@@ -22,7 +22,8 @@ static void add_sizes(Figures *figures, struct figure figure, unsigned func, con
 		const struct point points[] = {
 			{ &measures[MEASURE_LATENCY], .value = ns / 1e3 },
 			{ &measures[MEASURE_ALGBW], .value = algbw },
-			{ &measures[MEASURE_BUSBW], .value = algbw * nt_bus_factor(func, figure.ranks) },
+			{ &measures[MEASURE_BUSBW],
+			  .value = algbw * nt_bus_factor(func, figure.ranks) },
 		};
 
 		figure.func = nt_name(&nt_funcs, func);
@@ -112,7 +113,8 @@ static void add_links(Figures *figures, const Stats *stats)
 		const struct link_stats *link = &g_array_index(stats->links, struct link_stats, i);
 
 		if (link->steps >= LEAST_SENDS && link->bytes / link->steps >= LEAST_SEND_BYTES)
-			figures_add(figures, figure_of_launch(launch, MEASURE_LINK, link->bandwidth),
+			figures_add(figures,
+				    figure_of_launch(launch, MEASURE_LINK, link->bandwidth),
 				    "the link from rank %d (%s) to rank %d (%s)", link->source,
 				    host_of(hosts, link->source), link->destination,
 				    host_of(hosts, link->destination));
@@ -132,7 +134,8 @@ static void add_waiting(Figures *figures, const Stats *stats)
 
 		figures_add(figures, figure_of_launch(stats->launch, MEASURE_WAIT, percent),
 			    "rank %d (%s)%s", row->rank->number, row->rank->host,
-			    isnan(percent) ? UNTIMED : ", a victim; 'ncclana diagnose' tells of whom");
+			    isnan(percent) ? UNTIMED
+					   : ", a victim; 'ncclana diagnose' tells of whom");
 	}
 }
 
@@ -144,7 +147,8 @@ bool figures_add_traced(Figures *figures, struct launch *launch, const struct sw
 	if (!stats)
 		return false;
 	for (unsigned i = 0; i < stats->collectives->len; i++)
-		add_collective(figures, &g_array_index(stats->collectives, struct collective_stats, i));
+		add_collective(figures,
+			       &g_array_index(stats->collectives, struct collective_stats, i));
 	for (unsigned i = 0; i < stats->p2p->len; i++)
 		add_messages(figures, &g_array_index(stats->p2p, struct p2p_stats, i));
 	add_links(figures, stats);

@@ -49,7 +49,11 @@ bool benchmarks_parse(Benchmarks *benchmarks, const char *path, GError **error)
 	g_autoptr(GPtrArray) streams = output_read(path, texts, error);
 	g_autoptr(GHashTable) patterns =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_regex_unref);
-	struct parser parser = { .benchmarks = benchmarks, .path = path, .patterns = patterns };
+	g_autoptr(GPtrArray) unfinished = g_ptr_array_new();
+	struct parser parser = { .unfinished = unfinished,
+				 .benchmarks = benchmarks,
+				 .path = path,
+				 .patterns = patterns };
 	unsigned curves_before = benchmarks->curves->len;
 
 	if (!streams)
@@ -63,6 +67,12 @@ bool benchmarks_parse(Benchmarks *benchmarks, const char *path, GError **error)
 			parsers[kind](&parser);
 	}
 	g_strfreev(parser.groups);
+	for (unsigned i = 0; parser.failure_line && i < unfinished->len; i++)
+		validate(unfinished->pdata[i], false);
+	if (parser.failure_line)
+		g_ptr_array_add(benchmarks->warnings,
+				g_strdup_printf("%s:%u: the benchmark reports a failure", path,
+						parser.failure_line));
 	g_autofree char *left_out =
 		g_strdup_printf("%u cut or garbled row%s, from line %u", parser.rows_left_out,
 				parser.rows_left_out == 1 ? "" : "s", parser.first_left_out);

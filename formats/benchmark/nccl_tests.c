@@ -25,6 +25,10 @@ struct sweep {
 
 static void restart(struct parser *parser, struct sweep *sweep)
 {
+	const GPtrArray *curves = parser->benchmarks->curves;
+
+	for (unsigned i = sweep->first_curve; sweep->halves && i < curves->len; i++)
+		g_ptr_array_add(parser->unfinished, curves->pdata[i]);
 	g_hash_table_remove_all(sweep->hosts);
 	*sweep = (struct sweep){ .hosts = sweep->hosts,
 				 .first_curve = parser->benchmarks->curves->len };
@@ -139,12 +143,14 @@ static bool read_row(struct parser *parser, struct sweep *sweep, const char *tex
 	return true;
 }
 
-static void fail_curves(struct parser *parser, struct sweep *sweep)
+static void read_footer(struct parser *parser, struct sweep *sweep, bool passed)
 {
 	const GPtrArray *curves = parser->benchmarks->curves;
 
 	for (; sweep->first_curve < curves->len; sweep->first_curve++)
-		validate(curves->pdata[sweep->first_curve], false);
+		if (!passed)
+			validate(curves->pdata[sweep->first_curve], false);
+	restart(parser, sweep);
 }
 
 static void read_comment(struct parser *parser, struct sweep *sweep, const char *text)
@@ -165,10 +171,8 @@ static void read_comment(struct parser *parser, struct sweep *sweep, const char 
 		if (sweep->setup)
 			restart(parser, sweep);
 		read_heading(sweep, text);
-	} else if (matches(parser, "^Out of bounds values\\s*:\\s*[1-9]", text)) {
-		fail_curves(parser, sweep);
-	} else if (g_str_has_prefix(text, "Avg bus bandwidth")) {
-		restart(parser, sweep);
+	} else if (matches(parser, "^Out of bounds values\\s*:\\s*(\\d)", text)) {
+		read_footer(parser, sweep, *parser->groups[1] == '0');
 	}
 }
 
@@ -181,12 +185,13 @@ void parse_nccl_tests(struct parser *parser)
 	for (const struct line *line = parser->lines; line < parser->end; line++) {
 		if (*line->text == '#')
 			read_comment(parser, &sweep, line->text + strspn(line->text, "# \t"));
-		else if (!sweep.halves)
-			continue;
-		else if (matches(parser, "Test (?:NCCL |CUDA )?failure", line->text))
-			fail_curves(parser, &sweep);
-		else if (matches(parser, "^\\d+(?:\\s+\\d+(?:\\s+[a-z].*)?)?$", line->text) &&
+		else if (strstr(line->text, " failure") &&
+			 matches(parser, "Test (?:NCCL |CUDA )?failure", line->text))
+			parser->failure_line = line->number;
+		else if (sweep.halves &&
+			 matches(parser, "^\\d+(?:\\s+\\d+(?:\\s+[a-z].*)?)?$", line->text) &&
 			 !read_row(parser, &sweep, line->text))
 			leave_out(parser, line);
 	}
+	restart(parser, &sweep);
 }

@@ -12,6 +12,9 @@ struct parser {
 	GHashTable *patterns; /* compiled, by their text's address */
 	GStrv groups;	      /* of the last match */
 	unsigned rows_left_out, first_left_out;
+	/* Any process may report the failure that ended rank 0's table before its footer. */
+	unsigned failure_line;
+	GPtrArray *unfinished; /* struct curve */
 };
 
 void parse_nccl_tests(struct parser *parser);

@@ -1,6 +1,6 @@
 #include "recorder/bench/job.h"
 
-#include "recorder/bench/launcher.h"
+#include "recorder/bench/place.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -59,7 +59,7 @@ static void start_watchdog(unsigned timeout_s)
 
 struct job job_join(const struct options *options)
 {
-	struct place place = launcher_place(options->root);
+	struct place place = place_find(options->root);
 	struct job job = { .gpu_count = options->gpus, .timeout_s = options->timeout_s };
 	ncclUniqueId id;
 	int visible = 0;

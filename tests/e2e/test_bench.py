@@ -69,6 +69,7 @@ def mpirun(rank):
 
 def srun(rank):
     return dict(SLURM_PROCID=rank, SLURM_LOCALID=rank, SLURM_STEP_NUM_TASKS=3, SLURM_JOB_ID=2,
+                PMI_RANK=rank, PMI_SIZE=3,
                 SLURM_STEP_ID=1, SLURM_STEP_NODELIST="r[1-2]n[007,012],login1", STANDIN_GPUS=1)
 
 

@@ -196,7 +196,8 @@ def test_bad_files_are_refused_and_nothing_is_written(tmp_path):
     SWEEP.replace("33.00      0", "33.00     12"), SWEEP.replace("0 OK", "3 FAILED"),
     SWEEP[:SWEEP.index("# Out")] + "gpu2: Test NCCL failure common.cu:401 'remote process exited'",
     fixture("hpl.txt").replace("PASSED", "FAILED", 1),
-    fixture("osu.txt").replace("5\n", "5   Fail\n").replace("50\n", "50   Pass\n")])
+    fixture("osu.txt").replace("5\n", "5   Fail\n").replace("50\n", "50   Pass\n")],
+    ids=["wrong", "footer", "broke off", "residual", "osu"])
 def test_wrong_results_fail_whatever_the_speed(load, text):
     load(text)
     assert ("benchmarks.invalid", "fail") in [
