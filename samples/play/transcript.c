@@ -19,11 +19,12 @@ struct context {
 	struct communicator comm;
 	size_t init_line;
 	bool finalized;
+	const struct handle *latest_group;
 	struct context *replaced;
 };
 
 struct handle {
-	struct event event;
+	struct event event; /* first, so that it leads back here */
 	size_t start_line, latest_line;
 	struct handle *replaced;
 };
@@ -259,6 +260,19 @@ static void read_fields(struct line *line, struct descriptor *d)
 	}
 }
 
+/* Whichever threads make them, a communicator's launches follow their calls and one another. */
+static void order_launch(struct line *line, struct context *context, const struct handle *handle)
+{
+	uint64_t type = line->descriptor.type;
+
+	if (type & (KERNEL_LAUNCH | COLL | P2P) && line->parent && line->parent != &foreign_event)
+		line->causes[1] = ((const struct handle *)line->parent)->latest_line;
+	if (type & (KERNEL_LAUNCH | GROUP) && context->latest_group)
+		line->causes[2] = context->latest_group->latest_line;
+	if (type == GROUP)
+		context->latest_group = handle;
+}
+
 static void read_start(struct line *line)
 {
 	int64_t context_id = number("the context", -1, MAX_CONTEXT);
@@ -276,6 +290,8 @@ static void read_start(struct line *line)
 	line->descriptor.type = bits("the event type");
 	line->descriptor.rank = integer("the rank");
 	read_fields(line, &line->descriptor);
+	if (context_id >= 0)
+		order_launch(line, known_context(context_id), handle);
 
 	in.handles = make_room(in.handles, &in.handle_room, id, sizeof(*in.handles));
 	handle->replaced = in.handles[id];
