@@ -1,0 +1,142 @@
+#include "analyzer/foreign/foreign.h"
+
+#include "analyzer/run/assembly.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum { BLOCK_ROWS = 4096, LONGEST_FACT = 512 };
+
+/* A reader takes a block when it has reached its newest row, so members' blocks must be short to
+ * arrive together. */
+#define BLOCK_NS 1000000000
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+	return strverscmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static bool add_files(GPtrArray *files, char *source, bool (*wanted)(const char *name),
+		      GError **error)
+{
+	FTS *walk = fts_open((char *[]){ source, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name);
+	bool fine = walk || fail(error, "%s: %s", source, g_strerror(errno));
+
+	for (FTSENT *entry; fine && (entry = fts_read(walk));) {
+		int kind = entry->fts_info;
+
+		if (kind == FTS_DNR || kind == FTS_NS || kind == FTS_ERR)
+			fine = fail(error, "%s: %s", entry->fts_path, g_strerror(entry->fts_errno));
+		else if (kind != FTS_D && kind != FTS_DP && kind != FTS_DC &&
+			 (entry->fts_level == FTS_ROOTLEVEL ||
+			  (*entry->fts_name != '.' && wanted(entry->fts_name))))
+			g_ptr_array_add(files, g_strdup(entry->fts_path));
+	}
+	if (walk)
+		fts_close(walk);
+	return fine;
+}
+
+GPtrArray *foreign_files(char *const *sources, bool (*wanted)(const char *name), const char *what,
+			 GError **error)
+{
+	g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+
+	for (char *const *source = sources; *source; source++) {
+		unsigned before = files->len;
+
+		if (!add_files(files, *source, wanted, error))
+			return NULL;
+		if (files->len == before) {
+			fail(error, "%s: no %s in this folder", *source, what);
+			return NULL;
+		}
+	}
+	return g_steal_pointer(&files);
+}
+
+GHashTable *foreign_facts_new(void)
+{
+	return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+}
+
+void foreign_fact(GHashTable *facts, const char *key, const char *format, ...)
+{
+	char value[LONGEST_FACT];
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_vsnprintf(value, sizeof(value), format, arguments);
+	va_end(arguments);
+	if (*value)
+		g_hash_table_insert(facts, (char *)key, g_strdup(value));
+}
+
+static bool begin(Import *import, const struct foreign_rank *rank, GError **error)
+{
+	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct nt_fact));
+	GHashTableIter facts;
+	void *key, *value;
+
+	foreign_fact(rank->facts, "start_ns", "%" PRId64, rank->start_ns);
+	for (g_hash_table_iter_init(&facts, rank->facts);
+	     g_hash_table_iter_next(&facts, &key, &value);)
+		g_array_append_vals(rows, &(struct nt_fact){ key, value }, 1);
+	return import_begin(import, "rank", rank->identity, (struct nt_fact *)rows->data, rows->len,
+			    rank->start_ns, error) &&
+	       import_write(import, NT_COMMUNICATORS, rank->comms->data, rank->comms->len,
+			    rank->start_ns, rank->start_ns, error);
+}
+
+static int64_t time_of(const struct nt_operation *row)
+{
+	return MAX(row->issue_ns, row->start_ns + row->duration_ns);
+}
+
+static bool is_open(const struct nt_operation *row)
+{
+	return row->status >= NT_CALLED;
+}
+
+static int open_last(const void *left, const void *right)
+{
+	const struct nt_operation *a = left, *b = right;
+
+	if (is_open(a) != is_open(b))
+		return ORDER(is_open(a), is_open(b));
+	return is_open(a) || time_of(a) == time_of(b) ? ORDER(a->id, b->id)
+						      : ORDER(time_of(a), time_of(b));
+}
+
+bool foreign_write(Import *import, const struct foreign_rank *rank, GError **error)
+{
+	const struct nt_operation *rows = (struct nt_operation *)rank->operations->data;
+	struct nt_heartbeat last = { .time_ns = rank->end_ns, .ending = rank->ending };
+	int64_t oldest_open_ns = rank->end_ns;
+	bool fine = begin(import, rank, error);
+
+	g_array_sort(rank->operations, open_last);
+	for (unsigned i = 0; i < rank->operations->len; i++) {
+		last.last_activity_ns = MAX(last.last_activity_ns, time_of(&rows[i]));
+		last.open_operations += is_open(&rows[i]);
+		if (is_open(&rows[i]))
+			oldest_open_ns = MIN(oldest_open_ns, rows[i].issue_ns);
+	}
+	last.operations = rank->operations->len - last.open_operations;
+	for (size_t first = 0, end; fine && first < last.operations; first = end) {
+		int64_t first_ns = time_of(&rows[first]);
+
+		for (end = first; end < MIN(last.operations, first + BLOCK_ROWS) &&
+				  time_of(&rows[end]) - first_ns < BLOCK_NS;)
+			end++;
+		fine = import_write(import, NT_OPERATIONS, rows + first, end - first,
+				    MIN(first_ns, oldest_open_ns), time_of(&rows[end - 1]), error);
+	}
+	return fine &&
+	       (!last.open_operations ||
+		import_write(import, NT_OPEN_OPERATIONS, rows + last.operations,
+			     last.open_operations, oldest_open_ns, rank->end_ns, error)) &&
+	       import_write(import, NT_HEARTBEATS, &last, 1, oldest_open_ns, rank->end_ns, error);
+}

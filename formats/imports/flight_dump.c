@@ -1,0 +1,301 @@
+#include "formats/imports/flight_dump.h"
+
+#include "formats/imports/pickle.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_ELEMENTS (INT64_C(1) << 44)
+#define MOST_COUNTED (INT64_C(1) << 53)
+
+/* By the start of the name, the first that fits. The shapes that are the same on every member. */
+static const struct function {
+	const char *prefix;
+	enum nt_func func;
+	const char *sizes;
+} functions[] = {
+	{ "all_reduce", NT_ALL_REDUCE, "input_sizes" },
+	{ "allreduce", NT_ALL_REDUCE, "input_sizes" },
+	{ "barrier", NT_ALL_REDUCE },
+	{ "all_gather", NT_ALL_GATHER, "input_sizes" },
+	{ "allgather", NT_ALL_GATHER, "input_sizes" },
+	{ "reduce_scatter", NT_REDUCE_SCATTER, "output_sizes" },
+	{ "reduce", NT_REDUCE, "input_sizes" },
+	{ "broadcast", NT_BROADCAST, "input_sizes" },
+	{ "all_to_all", NT_ALL_TO_ALL },
+	{ "gather", NT_GATHER },
+	{ "scatter", NT_SCATTER },
+	{ "send", NT_SEND, "input_sizes" },
+	{ "recv", NT_RECV, "output_sizes" },
+	{ "", NT_FUNC_OTHER },
+};
+
+static unsigned type_named(const char *name)
+{
+	static const char *const types[][2] = {
+		{ "Char", "ncclInt8" },
+		{ "Byte", "ncclUint8" },
+		{ "Bool", "ncclUint8" },
+		{ "Float8_e4m3fn", "ncclFloat8e4m3" },
+		{ "Float8_e5m2", "ncclFloat8e5m2" },
+		{ "Half", "ncclFloat16" },
+		{ "BFloat16", "ncclBfloat16" },
+		{ "Int", "ncclInt32" },
+		{ "Float", "ncclFloat32" },
+		{ "Long", "ncclInt64" },
+		{ "Double", "ncclFloat64" },
+	};
+
+	for (size_t i = 0; name && i < G_N_ELEMENTS(types); i++)
+		if (g_str_equal(name, types[i][0]))
+			return nt_value(&nt_types, types[i][1]);
+	return 0;
+}
+
+static bool count_elements(const json_t *entry, const char *key, uint64_t *count, GError **error)
+{
+	const json_t *shapes = json_object_get(entry, key);
+	double total = 0;
+
+	for (size_t s = 0; s < json_array_size(shapes); s++) {
+		const json_t *shape = json_array_get(shapes, s);
+		double elements = json_is_array(shape) ? 1 : -1;
+
+		for (size_t d = 0; d < json_array_size(shape) && elements >= 0; d++) {
+			const json_t *length = json_array_get(shape, d);
+
+			elements =
+				json_is_number(length) ? elements * json_number_value(length) : -1;
+		}
+		total += elements;
+		if (!(elements >= 0 && total <= MOST_ELEMENTS))
+			return source_refuse(error, "%s is not a list of tensors' shapes", key);
+	}
+	*count = (uint64_t)total;
+	return true;
+}
+
+/* From "send 2->3" or "recv 2<-1". */
+static int peer_in(const char *name)
+{
+	const char *arrow = strstr(name, "->") ? strstr(name, "->") : strstr(name, "<-");
+	gint64 peer;
+
+	return arrow && g_ascii_string_to_signed(arrow + 2, 10, 0, NT_MAX_RANKS, &peer, NULL)
+		       ? (int)peer
+		       : -1;
+}
+
+static bool read_call(const json_t *json, struct flight_entry *entry, GError **error)
+{
+	const char *name = strchr(source_text(json, "profiling_name"), ':');
+	const struct function *function = functions;
+
+	if (!name)
+		return source_refuse(error, "profiling_name is not like nccl:all_reduce");
+	name += 1 + (name[1] == '_');
+	while (!g_str_has_prefix(name, function->prefix))
+		function++;
+	entry->func = function->func;
+	entry->closes_batch = g_str_equal(name, "coalesced");
+	entry->peer = nt_is_p2p(entry->func) ? peer_in(name) : -1;
+	entry->type = type_named(
+		json_string_value(json_array_get(json_object_get(json, "input_dtypes"), 0)));
+	return !function->sizes || !entry->type ||
+	       count_elements(json, function->sizes, &entry->count, error);
+}
+
+static bool read_progress(const json_t *json, struct flight_entry *entry, GError **error)
+{
+	static const char *const states[] = { "scheduled", "started", "completed" };
+	static const char *const times[] = { "time_discovered_started_ns",
+					     "time_discovered_completed_ns" };
+
+	if (!source_number(json, "time_created_ns", 1, SOURCE_LATEST_NS, &entry->created_ns, error))
+		return false;
+	entry->latest_ns = entry->created_ns;
+	for (size_t i = 0; i < G_N_ELEMENTS(times); i++) {
+		int64_t ns;
+
+		if (source_number(json, times[i], 0, SOURCE_LATEST_NS, &ns, NULL))
+			entry->latest_ns = MAX(entry->latest_ns, ns);
+	}
+	for (entry->state = 0; entry->state < G_N_ELEMENTS(states); entry->state++)
+		if (g_str_equal(source_text(json, "state"), states[entry->state]))
+			return true;
+	return source_refuse(error, "state is not scheduled, started or completed");
+}
+
+static bool read_entry(const json_t *json, GHashTable *group_numbers, struct flight_entry *entry,
+		       GError **error)
+{
+	const char *name =
+		json_string_value(json_array_get(json_object_get(json, "process_group"), 0));
+	void *group;
+
+	if (!name || !g_hash_table_lookup_extended(group_numbers, name, NULL, &group))
+		return source_refuse(error, "its process_group is not in pg_config");
+	entry->group = GPOINTER_TO_UINT(group);
+	return source_number(json, "record_id", 0, MOST_COUNTED, &entry->record, error) &&
+	       source_number(json, "pg_id", 0, MOST_COUNTED, &entry->group_id, error) &&
+	       source_number(json, "collective_seq_id", 0, MOST_COUNTED, &entry->collective_seq,
+			     error) &&
+	       source_number(json, "p2p_seq_id", 0, MOST_COUNTED, &entry->p2p_seq, error) &&
+	       read_call(json, entry, error) && read_progress(json, entry, error);
+}
+
+static bool read_entries(FlightDump *dump, const json_t *entries, GError **error)
+{
+	g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
+
+	if (entries && !json_is_array(entries))
+		return source_refuse(error, "entries is not a list");
+	if (json_array_size(entries) > FLIGHT_MOST_ENTRIES)
+		return source_refuse(error, "more entries than the limit of %d",
+				     FLIGHT_MOST_ENTRIES);
+	for (unsigned g = 0; g < dump->groups->len; g++)
+		g_hash_table_insert(
+			numbers, (char *)g_array_index(dump->groups, struct flight_group, g).name,
+			GUINT_TO_POINTER(g));
+	g_array_set_size(dump->entries, json_array_size(entries));
+	for (unsigned e = 0; e < dump->entries->len; e++) {
+		if (!read_entry(json_array_get(entries, e), numbers,
+				&g_array_index(dump->entries, struct flight_entry, e), error)) {
+			g_prefix_error(error, "entry %u: ", e);
+			return false;
+		}
+	}
+	return true;
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strverscmp(((const struct flight_group *)a)->name,
+			  ((const struct flight_group *)b)->name);
+}
+
+static void read_groups(FlightDump *dump, json_t *config, GStringChunk *texts)
+{
+	const char *name;
+	json_t *json;
+
+	json_object_foreach(config, name, json) {
+		struct flight_group group = {
+			g_string_chunk_insert_const(texts, name),
+			g_string_chunk_insert_const(texts, source_text(json, "desc")),
+			g_string_chunk_insert_const(texts, source_text(json, "ranks")),
+		};
+
+		g_array_append_val(dump->groups, group);
+	}
+	g_array_sort(dump->groups, by_name);
+}
+
+static int by_id(const void *left, const void *right)
+{
+	const struct flight_status *a = left, *b = right;
+
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+static bool read_statuses(FlightDump *dump, json_t *statuses, GError **error)
+{
+	const char *id;
+	json_t *json;
+
+	json_object_foreach(statuses, id, json) {
+		struct flight_status status;
+
+		if (!g_ascii_string_to_signed(id, 10, 0, MOST_COUNTED, &status.id, error) ||
+		    !source_number(json, "last_enqueued_collective", -1, MOST_COUNTED,
+				   &status.enqueued, error) ||
+		    !source_number(json, "last_completed_collective", -1, MOST_COUNTED,
+				   &status.completed, error)) {
+			g_prefix_error(error, "pg_status: ");
+			return false;
+		}
+		g_array_append_val(dump->statuses, status);
+	}
+	g_array_sort(dump->statuses, by_id);
+	return true;
+}
+
+static bool read_document(FlightDump *dump, const json_t *json, GStringChunk *texts, GError **error)
+{
+	json_t *config = json_object_get(json, "pg_config");
+	json_t *statuses = json_object_get(json, "pg_status");
+	const char *version = source_text(json, "version");
+	const char *library =
+		json_object_get(json, "nccl_version") ? "nccl_version" : "comm_lib_version";
+
+	if (!*version || !json_is_object(config))
+		return source_refuse(error, "not a Flight Recorder dump: no version or pg_config");
+	if (!g_str_has_prefix(version, "2."))
+		return source_refuse(error, "a dump of version %.20s; only 2.x is read", version);
+	if (MAX(json_object_size(config), json_object_size(statuses)) > FLIGHT_MOST_GROUPS)
+		return source_refuse(error, "more groups than the limit of %d", FLIGHT_MOST_GROUPS);
+	dump->nccl_version = g_string_chunk_insert_const(texts, source_text(json, library));
+	read_groups(dump, config, texts);
+	return read_statuses(dump, statuses, error) &&
+	       read_entries(dump, json_object_get(json, "entries"), error);
+}
+
+static json_t *parse(GBytes *bytes, GError **error)
+{
+	size_t size;
+	const uint8_t *start = g_bytes_get_data(bytes, &size);
+	json_error_t problem;
+	json_t *json;
+
+	if (*start == PICKLE_FIRST_BYTE)
+		return pickle_read(start, size, error);
+	json = json_loadb((const char *)start, size, JSON_REJECT_DUPLICATES, &problem);
+	if (!json)
+		source_refuse(error, "neither a pickle nor JSON: line %d: %s", problem.line,
+			      problem.text);
+	return json;
+}
+
+FlightDump *flight_dump_read(const char *path, GStringChunk *texts, GError **error)
+{
+	g_autoptr(GBytes) bytes = source_open(path, FLIGHT_MOST_MIB, error);
+	g_autoptr(json_t) json = bytes ? parse(bytes, error) : NULL;
+	g_autoptr(FlightDump) dump = g_new0(FlightDump, 1);
+
+	dump->groups = g_array_new(FALSE, FALSE, sizeof(struct flight_group));
+	dump->statuses = g_array_new(FALSE, FALSE, sizeof(struct flight_status));
+	dump->entries = g_array_new(FALSE, TRUE, sizeof(struct flight_entry));
+	if (!json || !read_document(dump, json, texts, error)) {
+		g_prefix_error(error, "%s: ", path);
+		return NULL;
+	}
+	dump->checksum = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
+	return g_steal_pointer(&dump);
+}
+
+void flight_dump_free(FlightDump *dump)
+{
+	g_free(dump->checksum);
+	g_array_unref(dump->groups);
+	g_array_unref(dump->statuses);
+	g_array_unref(dump->entries);
+	g_free(dump);
+}
+
+GArray *flight_ranks(const char *text)
+{
+	g_autoptr(json_t) list = json_loads(text, 0, NULL);
+	g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(int));
+
+	if (!json_is_array(list) || json_array_size(list) > NT_MAX_RANKS)
+		return NULL;
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		const json_t *item = json_array_get(list, i);
+		json_int_t rank = json_integer_value(item);
+
+		if (!json_is_integer(item) || rank < 0 || rank >= NT_MAX_RANKS)
+			return NULL;
+		g_array_append_vals(ranks, &(int){ (int)rank }, 1);
+	}
+	return g_steal_pointer(&ranks);
+}

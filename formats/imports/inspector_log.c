@@ -1,0 +1,196 @@
+#include "formats/imports/inspector_log.h"
+
+#include <string.h>
+
+#define LATEST_US (SOURCE_LATEST_NS / 1000)
+#define MOST_BYTES (INT64_C(1) << 44)
+#define LONGEST_US 1e12
+
+/* Collectives and messages have the same fields under different names. */
+static const struct keys {
+	const char *perf, *func, *seq, *bytes, *time, *timing, *issue;
+} kinds[] = {
+	{ "coll_perf", "coll", "coll_sn", "coll_msg_size_bytes", "coll_exec_time_us",
+	  "coll_timing_source", "coll_start_ts" },
+	{ "p2p_perf", "p2p", "p2p_sn", "p2p_msg_size_bytes", "p2p_exec_time_us",
+	  "p2p_timing_source", "p2p_start_ts" },
+};
+
+struct log {
+	inspector_visit *visit;
+	void *data;
+	json_t *introduction; /* the last record with a header, which later ones may lack */
+	struct inspector_record record;
+	const char *text; /* the current record's */
+	size_t length;
+};
+
+static bool read_introduction(const json_t *json, struct inspector_record *record, GError **error)
+{
+	const json_t *header = json_object_get(json, "header");
+	const json_t *metadata = json_object_get(json, "metadata");
+	const char *id = source_text(header, "id");
+
+	record->host = source_text(metadata, "hostname");
+	record->comm_name = source_text(header, "comm_name");
+	if (!g_str_has_prefix(id, "0x") ||
+	    !g_ascii_string_to_unsigned(id + 2, 16, 0, UINT64_MAX, &record->comm, NULL))
+		return source_refuse(error, "the header's id is not like 0x7f8c496ae9f661");
+	if (!*record->host)
+		return source_refuse(error, "hostname is missing");
+	if (!source_number(header, "n_ranks", 1, NT_MAX_RANKS, &record->ranks, error) ||
+	    !source_number(header, "rank", 0, record->ranks - 1, &record->rank, error) ||
+	    !source_number(header, "nnodes", 0, NT_MAX_RANKS, &record->nodes, error) ||
+	    !source_number(metadata, "pid", 0, INT32_MAX, &record->pid, error) ||
+	    !source_number(metadata, "dump_timestamp_us", 1, LATEST_US, &record->written_ns, error))
+		return false;
+	record->written_ns *= 1000;
+	return true;
+}
+
+/* Inspector takes uint8's size for -1, and so writes 2^64 - count, which no double holds. */
+static bool read_bytes(struct log *log, const json_t *perf, const char *key, GError **error)
+{
+	const char *digits = memmem(log->text, log->length, key, strlen(key));
+	int64_t bytes;
+
+	if (digits && json_number_value(json_object_get(perf, key)) > 0x1p63) {
+		digits += strlen(key);
+		log->record.bytes =
+			-g_ascii_strtoull(digits + strspn(digits, "\": \t\r\n"), NULL, 10);
+		if (log->record.bytes <= MOST_BYTES &&
+		    json_number_value(json_object_get(perf, key)) <= 0x1p64)
+			return true;
+	}
+	if (!source_number(perf, key, 0, MOST_BYTES, &bytes, error))
+		return false;
+	log->record.bytes = bytes;
+	return true;
+}
+
+static bool read_duration(const json_t *perf, const struct keys *keys, int64_t *ns, GError **error)
+{
+	const json_t *value = json_object_get(perf, keys->time);
+	double us = json_number_value(value);
+	int64_t whole_us;
+
+	if (!json_is_number(value) || us < 0 || us > LONGEST_US) {
+		if (!source_number(perf, keys->time, 0, LONGEST_US, &whole_us, error))
+			return false;
+		us = (double)whole_us;
+	}
+	*ns = g_str_equal(source_text(perf, keys->timing), "collective_cpu") ? -1
+									     : (int64_t)(us * 1000);
+	return true;
+}
+
+static void read_times(const json_t *times, const struct keys *keys,
+		       struct inspector_record *record)
+{
+	const json_t *kernels = json_object_get(times, "kernel_events");
+	int64_t us;
+
+	record->issue_ns =
+		source_number(times, keys->issue, 1, LATEST_US, &us, NULL) ? us * 1000 : 0;
+	record->start_ns = 0;
+	for (size_t k = 0; k < json_array_size(kernels); k++)
+		if (source_number(json_array_get(kernels, k), "kernel_start_ts", 1, LATEST_US, &us,
+				  NULL) &&
+		    (!record->start_ns || us * 1000 < record->start_ns))
+			record->start_ns = us * 1000;
+}
+
+static bool read_operation(struct log *log, const json_t *perf, const struct keys *keys,
+			   GError **error)
+{
+	struct inspector_record *record = &log->record;
+
+	if (!log->introduction)
+		return source_refuse(error, "an operation comes before any header");
+	if (!*source_text(perf, keys->func))
+		return source_refuse(error, "%s is missing", keys->func);
+	record->func = nt_value(&nt_funcs, source_text(perf, keys->func));
+	record->algo = nt_value(&nt_algos, source_text(perf, "coll_algo"));
+	record->proto = nt_value(&nt_protos, source_text(perf, "coll_proto"));
+	record->peer = -1;
+	read_times(json_object_get(perf, "event_trace_ts"), keys, record);
+	return (!nt_is_p2p(record->func) || keys == kinds ||
+		source_number(perf, "p2p_peer", 0, record->ranks - 1, &record->peer, error)) &&
+	       source_number(perf, keys->seq, 0, INT64_C(1) << 53, &record->seq, error) &&
+	       read_bytes(log, perf, keys->bytes, error) &&
+	       read_duration(perf, keys, &record->duration_ns, error) &&
+	       log->visit(log->data, record, error);
+}
+
+static bool read_record(struct log *log, json_t *json, GError **error)
+{
+	if (json_object_get(json, "header")) {
+		json_decref(log->introduction);
+		log->introduction = json_incref(json);
+		if (!read_introduction(json, &log->record, error))
+			return false;
+	}
+	for (const struct keys *keys = kinds; keys < kinds + G_N_ELEMENTS(kinds); keys++)
+		if (json_object_get(json, keys->perf))
+			return read_operation(log, json_object_get(json, keys->perf), keys, error);
+	/* Counts of what Inspector dropped, proxy traces, and whatever later versions add. */
+	return (log->introduction && json_is_object(json)) ||
+	       source_refuse(error, "not an Inspector record: it has no header");
+}
+
+static bool read_records(struct log *log, const char *end, bool *cut, GError **error)
+{
+	for (;; log->text += log->length) {
+		while (log->text < end && g_ascii_isspace(*log->text))
+			log->text++;
+		if (log->text == end)
+			return true;
+
+		size_t left = end - log->text;
+		json_error_t problem;
+		g_autoptr(json_t) json = json_loadb(
+			log->text, MIN(left, INSPECTOR_MOST_RECORD_BYTES),
+			JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES,
+			&problem);
+
+		log->length = problem.position;
+		*cut = !json && log->introduction && *log->text == '{' && log->length >= left;
+		if (*cut)
+			return true;
+		if (!json && log->length >= INSPECTOR_MOST_RECORD_BYTES)
+			return source_refuse(error, "a record is longer than the limit of 1 MiB");
+		if (!json && left > 5 && memcmp(log->text, "nccl_", 5) == 0)
+			return source_refuse(error, "Inspector's Prometheus output holds no single "
+						    "operations; import its JSON logs");
+		if (!json)
+			return source_refuse(error, "not JSON: %s", problem.text);
+		if (!read_record(log, json, error))
+			return false;
+	}
+}
+
+bool inspector_log_read(const char *path, inspector_visit *visit, void *data, bool *cut,
+			GError **error)
+{
+	g_autoptr(GBytes) bytes = source_open(path, INSPECTOR_MOST_MIB, error);
+	size_t size, line = 1;
+
+	if (!bytes) {
+		g_prefix_error(error, "%s: ", path);
+		return false;
+	}
+
+	const char *start = g_bytes_get_data(bytes, &size);
+	struct log log = { visit, data, .text = start };
+	bool fine;
+
+	*cut = false;
+	fine = read_records(&log, start + size, cut, error);
+	json_decref(log.introduction);
+	if (fine)
+		return true;
+	for (; start < log.text; start++)
+		line += *start == '\n';
+	g_prefix_error(error, "%s: line %zu: ", path, line);
+	return false;
+}
