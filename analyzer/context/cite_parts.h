@@ -1,0 +1,23 @@
+/* The kinds of context that cite.c chooses from. Each returns false if a file cannot be read. */
+#ifndef ANALYZER_CONTEXT_CITE_PARTS_H
+#define ANALYZER_CONTEXT_CITE_PARTS_H
+
+#include "analyzer/diagnose/finding.h"
+#include "analyzer/run/sweep.h"
+
+struct citing {
+	const struct launch *launch;
+	struct finding *finding;
+	const char *host;
+	struct sweep_range during;
+};
+
+bool cite_throttling(const struct citing *citing, GError **error);
+bool cite_gpu_errors(const struct citing *citing, GError **error);
+bool cite_swapping(const struct citing *citing, GError **error);
+bool cite_link_errors(const struct citing *citing, GError **error);
+
+bool cite_machine(const struct citing *citing, GError **error);
+void cite_settings(const struct citing *citing);
+
+#endif

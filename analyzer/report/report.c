@@ -1,0 +1,245 @@
+#include "analyzer/report/report.h"
+
+#include "analyzer/context/span.h"
+#include "analyzer/report/ending.h"
+#include "analyzer/text/units.h"
+
+#include <math.h>
+#include <string.h>
+
+#define NOTE(report, ...) g_ptr_array_add((report)->notes, g_strdup_printf(__VA_ARGS__))
+
+static const char *launch_fact(const struct launch *launch, const char *key)
+{
+	const char *value = NULL;
+
+	for (unsigned c = 0; !value && c < launch->contexts->len; c++)
+		value = context_fact(launch->contexts->pdata[c], key);
+	for (unsigned r = 0; !value && r < launch->ranks->len; r++)
+		value = rank_fact(launch->ranks->pdata[r], key);
+	return value;
+}
+
+static unsigned count_nodes(const Report *report)
+{
+	g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal);
+	GPtrArray *ranks = report->launch->ranks;
+
+	for (unsigned m = 0; m < report->machines->len; m++)
+		g_hash_table_add(hosts, ((struct machine *)report->machines->pdata[m])->host);
+	for (unsigned r = 0; r < ranks->len; r++)
+		g_hash_table_add(hosts, (char *)((struct rank *)ranks->pdata[r])->host);
+	return g_hash_table_size(hosts);
+}
+
+static void describe(struct report_device *device, const Report *report)
+{
+	const struct gpu_summary *gpu = device->gpu;
+	const struct machine_gpu *known =
+		machine_gpu(machine_named(report->machines, gpu->host), gpu->uuid);
+	const char *index = known ? machine_fact(known->facts, "index") : NULL;
+	gint64 number;
+
+	device->name = known ? machine_fact(known->facts, "name") : NULL;
+	for (unsigned r = 0; r < report->launch->ranks->len; r++) {
+		const struct rank *rank = report->launch->ranks->pdata[r];
+
+		if (g_strcmp0(rank->gpu_uuid, gpu->uuid) != 0)
+			continue;
+		g_array_append_val(device->ranks, rank->number);
+		device->name = device->name ? device->name : rank_fact(rank, "gpu_name");
+		index = index ? index : rank_fact(rank, "gpu_index");
+	}
+	if (index && g_ascii_string_to_signed(index, 10, 0, G_MAXINT, &number, NULL))
+		device->index = number;
+}
+
+static int by_host_and_index(const void *left, const void *right)
+{
+	const struct report_device *a = left, *b = right;
+	int order = strverscmp(a->gpu->host, b->gpu->host);
+
+	return order ? order : (a->index > b->index) - (a->index < b->index);
+}
+
+static void device_clear(void *device)
+{
+	g_array_unref(((struct report_device *)device)->ranks);
+}
+
+static void list_devices(Report *report)
+{
+	for (unsigned i = 0; i < report->gpus->len; i++) {
+		struct report_device device = { report->gpus->pdata[i], -1, NULL,
+						g_array_new(FALSE, FALSE, sizeof(int)) };
+
+		describe(&device, report);
+		g_array_append_val(report->devices, device);
+	}
+	g_array_sort(report->devices, by_host_and_index);
+}
+
+static void mark_shared(Report *report, const struct launch *other)
+{
+	g_autoptr(GHashTable) theirs = gpus_of_launch(other);
+	unsigned shared = 0;
+
+	for (unsigned i = 0; i < report->devices->len; i++) {
+		struct report_device *device =
+			&g_array_index(report->devices, struct report_device, i);
+
+		if (g_hash_table_contains(theirs, device->gpu->uuid)) {
+			device->shared = true;
+			shared++;
+		}
+	}
+	if (shared)
+		NOTE(report,
+		     "Launch %s had %u of these GPUs at the same time. The figures are each whole "
+		     "GPU's, so do not add up the two reports.",
+		     other->id, shared);
+}
+
+static void find_sharers(Report *report)
+{
+	GPtrArray *launches = report->launch->run->launches;
+
+	for (unsigned l = 0; l < launches->len; l++) {
+		const struct launch *other = launches->pdata[l];
+
+		if (other != report->launch && other->start_ns < report->end_ns &&
+		    other->end_ns > report->start_ns)
+			mark_shared(report, other);
+	}
+}
+
+/* Of the values that were measured. */
+struct total {
+	double sum;
+	unsigned count;
+};
+
+static void add(struct total *total, double value)
+{
+	total->sum += isnan(value) ? 0 : value;
+	total->count += !isnan(value);
+}
+
+static void sum_up_gpus(Report *report)
+{
+	struct total energy = { 0 }, power = { 0 }, sm = { 0 }, memory = { 0 };
+	unsigned estimated = 0;
+
+	report->max_memory_bytes = NAN;
+	for (unsigned i = 0; i < report->gpus->len; i++) {
+		const struct gpu_summary *gpu = report->gpus->pdata[i];
+
+		add(&energy, gpu->energy_j);
+		add(&power, gpu->power_w);
+		add(&sm, gpu->metrics[GPU_SM_UTILIZATION].mean);
+		add(&memory, gpu->metrics[GPU_MEMORY_UTILIZATION].mean);
+		report->max_memory_bytes =
+			fmax(report->max_memory_bytes, gpu->metrics[GPU_MEMORY_USED].max);
+		estimated += gpu->energy_estimated;
+		if (gpu->lost_ns)
+			NOTE(report, "NVML lost %s on %s at %s; its figures end there.", gpu->uuid,
+			     gpu->host, text_time(gpu->lost_ns).text);
+	}
+	report->energy_wh = energy.count ? energy.sum / 3600 : NAN;
+	report->power_w = power.count ? power.sum : NAN;
+	report->sm_utilization = sm.count ? sm.sum / sm.count : NAN;
+	report->memory_utilization = memory.count ? memory.sum / memory.count : NAN;
+	if (energy.count && energy.count < report->gpus->len)
+		NOTE(report, "Energy and power cover only %u of the %u GPUs.", energy.count,
+		     report->gpus->len);
+	if (estimated)
+		NOTE(report,
+		     "The energy of %u GPU%s is estimated from power, for want of a counter.",
+		     estimated, text_plural(estimated));
+}
+
+/* One note for each distinct trouble that the samplers met. */
+static void note_troubles(Report *report)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	GPtrArray *contexts = report->launch->contexts;
+
+	if (!report->machines->len)
+		NOTE(report,
+		     "GPUs and nodes were not sampled: run the job under 'ncclana record'.");
+	for (unsigned c = 0; c < contexts->len; c++) {
+		const char *trouble = context_fact(contexts->pdata[c], "gpu_trouble");
+		const char *host = context_fact(contexts->pdata[c], "host");
+
+		if (trouble && host && g_hash_table_add(seen, (char *)trouble))
+			NOTE(report, "GPU samples are missing on %s%s: %s.", host,
+			     report->machines->len > 1 ? ", and on any host like it" : "", trouble);
+	}
+}
+
+static double share_of(const struct total *total, const Stats *stats)
+{
+	double available = (double)total->count * (stats->end_ns - stats->start_ns);
+
+	return available > 0 ? MIN(total->sum / available, 1) : NAN;
+}
+
+static void share_out_time(Report *report, const Stats *stats)
+{
+	struct total communicating = { 0 }, waiting = { 0 };
+
+	report->communicating_share = report->waiting_share = NAN;
+	if (!stats) {
+		NOTE(report, "The command did not use NCCL, or NCCL did not load the plugin.");
+		return;
+	}
+	for (unsigned r = 0; r < stats->ranks->len; r++) {
+		add(&communicating, g_array_index(stats->ranks, struct rank_stats, r).time.total);
+		add(&waiting, g_array_index(stats->ranks, struct rank_stats, r).wait.total);
+	}
+	report->communicating_share = share_of(&communicating, stats);
+	report->waiting_share = share_of(&waiting, stats);
+	for (unsigned i = 0; i < stats->notes->len; i++)
+		NOTE(report, "%s", (char *)stats->notes->pdata[i]);
+}
+
+Report *report_compute(const struct launch *launch, const struct sweep_range *range,
+		       const Stats *stats, GError **error)
+{
+	struct sweep_range span = context_span(launch, range);
+	g_autoptr(Report) report = g_new(Report, 1);
+
+	*report = (Report){
+		.launch = launch,
+		.user = launch_fact(launch, "user"),
+		.account = launch_fact(launch, "account"),
+		.program = launch_fact(launch, "program"),
+		.start_ns = span.from_ns,
+		.end_ns = MAX(span.to_ns, span.from_ns),
+		.devices = g_array_new(FALSE, FALSE, sizeof(struct report_device)),
+		.gpus = gpus_summarize(launch, range, NULL, error),
+		.notes = g_ptr_array_new_with_free_func(g_free),
+	};
+	g_array_set_clear_func(report->devices, device_clear);
+	report->machines = report->gpus ? machines_read(launch->contexts, error) : NULL;
+	if (!report->machines)
+		return NULL;
+	report->nodes = count_nodes(report);
+	report_ending(report);
+	list_devices(report);
+	note_troubles(report);
+	sum_up_gpus(report);
+	find_sharers(report);
+	share_out_time(report, launch->ranks->len ? stats : NULL);
+	return g_steal_pointer(&report);
+}
+
+void report_free(Report *report)
+{
+	g_free(report->ending);
+	g_array_unref(report->devices);
+	g_clear_pointer(&report->gpus, g_ptr_array_unref);
+	g_clear_pointer(&report->machines, g_ptr_array_unref);
+	g_ptr_array_unref(report->notes);
+	g_free(report);
+}
