@@ -13,6 +13,7 @@ struct figure {
 	uint64_t size;
 	unsigned ranks, nodes;
 	double value;	   /* NaN if it was not measured */
+	bool at_best;	   /* only a bound: the true value may be worse */
 	const char *where; /* for people; with NaN it says why, too */
 };
 

@@ -2,7 +2,7 @@
 
 #include "analyzer/benchmarks/store.h"
 #include "analyzer/check/activity.h"
-#include "analyzer/check/figures.h"
+#include "analyzer/check/limit.h"
 
 #include <math.h>
 
@@ -28,7 +28,8 @@ static bool is_telling(const struct figure *figure)
 {
 	enum measure_id measure = figure->measure - measures;
 
-	if (isnan(figure->value) || (figure->value == 0 && measure != MEASURE_WAIT) ||
+	if (isnan(figure->value) || figure->at_best ||
+	    (figure->value == 0 && measure != MEASURE_WAIT) ||
 	    (!figure->benchmark && !is_known_func(figure->func)))
 		return false;
 	if (is_of_nccl(figure))
@@ -72,7 +73,6 @@ static struct profile_limit limit_of(Profile *profile, const struct figure *figu
 		cover_sizes(&limit, figure);
 	limit.min_nodes = limit.max_nodes = figure->nodes;
 	limit.ranks = figure->ranks;
-	*(figure->measure->lower_is_better ? &limit.max : &limit.min) = figure->value;
 	return limit;
 }
 
@@ -110,7 +110,30 @@ static double rounded(double value, double (*direction)(double))
 {
 	double unit = pow(10, floor(log10(value)) - 2);
 
-	return isnan(value) ? value : direction(value / unit) * unit;
+	return value > 0 ? direction(value / unit) * unit : 0;
+}
+
+/* From every figure that the limit will judge, so that the run passes its own profile. */
+static void set_bound(struct profile_limit *limit, const Figures *figures, double margin)
+{
+	const struct measure *measure = measure_named(limit->measure);
+	double worst = NAN;
+
+	for (unsigned i = 0; i < figures->all->len; i++) {
+		const struct figure *figure = &g_array_index(figures->all, struct figure, i);
+
+		if (limit_applies(limit, figure))
+			worst = (measure->lower_is_better ? fmax : fmin)(worst, figure->value);
+	}
+	if (measure == &measures[MEASURE_WAIT])
+		worst += wait_allowance_percent;
+	/* Latency varies more from run to run than bandwidth does. */
+	if (measure == &measures[MEASURE_LATENCY])
+		worst /= 1 - margin;
+	if (measure->lower_is_better)
+		limit->max = rounded(worst / (1 - margin), ceil);
+	else
+		limit->min = rounded(worst * (1 - margin), floor);
 }
 
 static void learn_limits(Profile *profile, const Figures *figures, double margin)
@@ -134,13 +157,8 @@ static void learn_limits(Profile *profile, const Figures *figures, double margin
 		while (++i < exact->len && by_conditions(&limit, &all[i]) == 0) {
 			limit.min_size = MIN(limit.min_size, all[i].min_size);
 			limit.max_size = MAX(limit.max_size, all[i].max_size);
-			limit.min = fmin(limit.min, all[i].min);
-			limit.max = fmax(limit.max, all[i].max);
 		}
-		if (g_str_equal(limit.measure, measures[MEASURE_WAIT].name))
-			limit.max += wait_allowance_percent;
-		limit.min = rounded(limit.min * (1 - margin), floor);
-		limit.max = rounded(limit.max / (1 - margin), ceil);
+		set_bound(&limit, figures, margin);
 		g_array_append_val(profile->limits, limit);
 	}
 }

@@ -24,7 +24,7 @@ static bool has_like_kind(const struct profile_limit *limit, const struct figure
 }
 
 /* A condition that a benchmark's file does not state is not met. */
-static bool is_like(const struct profile_limit *limit, const struct figure *figure)
+bool limit_applies(const struct profile_limit *limit, const struct figure *figure)
 {
 	return has_like_kind(limit, figure) && allows(limit->test, figure->test) &&
 	       allows(limit->func, figure->func) && figure->nodes >= limit->min_nodes &&
@@ -94,17 +94,26 @@ static bool check_bound(Verdict *verdict, const struct profile_limit *limit, con
 	double bound = comparison == AT_LEAST ? limit->min : limit->max;
 	double sign = comparison == AT_LEAST ? 1 : -1;
 	const struct figure *worst = NULL;
+	double worst_value = NAN;
 	unsigned measured = 0, beyond = 0;
 
 	for (unsigned i = 0; i < figures->all->len && !isnan(bound); i++) {
 		const struct figure *figure = &g_array_index(figures->all, struct figure, i);
 
-		if (!is_like(limit, figure))
+		if (!limit_applies(limit, figure))
 			continue;
-		measured += !isnan(figure->value);
-		beyond += sign * figure->value < sign * bound;
-		if (!worst || isnan(worst->value) || sign * figure->value < sign * worst->value)
+		bool fails = sign * figure->value < sign * bound;
+		/* A best case can prove that something is too slow, and nothing else. */
+		bool proves = !figure->at_best ||
+			      (fails && figure->measure->lower_is_better == (sign < 0));
+		double value = proves ? figure->value : NAN;
+
+		measured += !isnan(value);
+		beyond += fails && proves;
+		if (!worst || isnan(worst_value) || sign * value < sign * worst_value) {
 			worst = figure;
+			worst_value = value;
+		}
 	}
 	if (!worst)
 		return false;
@@ -113,7 +122,7 @@ static bool check_bound(Verdict *verdict, const struct profile_limit *limit, con
 				 .status = beyond ? CHECK_FAIL : CHECK_PASS,
 				 .comparison = comparison,
 				 .expected = bound,
-				 .actual = worst->value };
+				 .actual = worst_value };
 
 	if (beyond)
 		g_string_append(detail, sign > 0 ? "below the floor: " : "above the ceiling: ");

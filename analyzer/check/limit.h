@@ -6,6 +6,8 @@
 #include "analyzer/check/verdict.h"
 #include "formats/profile/profile.h"
 
+bool limit_applies(const struct profile_limit *limit, const struct figure *figure);
+
 /* Judges the worst of the figures that were taken under the limit's conditions. Returns false, and
  * adds nothing, if there are none. `launch` may be NULL. */
 bool check_limit(Verdict *verdict, const struct profile_limit *limit, const char *launch,

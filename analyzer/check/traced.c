@@ -1,11 +1,12 @@
 /* The figures of a launch, from its statistics. */
 #include "analyzer/check/figures.h"
+#include "analyzer/run/limits.h"
 #include "analyzer/stats/stats.h"
 #include "analyzer/text/units.h"
 
 #include <math.h>
 
-#define UNTIMED ", which has no whole GPU times; 'ncclana stats' says why"
+#define UNTIMED ", without whole GPU times ('ncclana stats' says why)"
 
 /* With fewer or smaller sends than these, a link's rate shows latency or chance. */
 enum { LEAST_SENDS = 30, LEAST_SEND_BYTES = 64 << 10 };
@@ -16,9 +17,8 @@ static void add_sizes(Figures *figures, struct figure figure, unsigned func, con
 {
 	for (unsigned i = 0; i < sizes->len; i++) {
 		const struct size_stats *row = &g_array_index(sizes, struct size_stats, i);
-		double ns = row->all.transfer_is_lower_bound ? NAN : row->all.transfer.p50;
-		double algbw = row->min_size == row->max_size || isnan(ns) ? row->min_size / ns
-									   : row->all.algbw;
+		double ns = row->all.transfer.p50;
+		double algbw = row->min_size == row->max_size ? row->min_size / ns : row->all.algbw;
 		const struct point points[] = {
 			{ &measures[MEASURE_LATENCY], .value = ns / 1e3 },
 			{ &measures[MEASURE_ALGBW], .value = algbw },
@@ -27,11 +27,13 @@ static void add_sizes(Figures *figures, struct figure figure, unsigned func, con
 		};
 
 		figure.func = nt_name(&nt_funcs, func);
+		figure.at_best = row->all.transfer_is_lower_bound;
 		figure.size = row->all.bytes / row->all.count;
 		for (size_t j = 0; j < G_N_ELEMENTS(points) && figure.size; j++) {
 			figure.measure = points[j].measure;
 			figure.value = ns > 0 ? points[j].value : NAN;
-			figures_add(figures, figure, "%s%s", where, ns > 0 ? "" : UNTIMED);
+			figures_add(figures, figure, "%s%s", where,
+				    ns > 0 && !figure.at_best ? "" : UNTIMED);
 		}
 	}
 }
@@ -47,20 +49,14 @@ static char *name_member(const struct comm *comm, int member)
 static void add_collective(Figures *figures, const struct collective_stats *row)
 {
 	const struct comm *comm = row->comm;
-	g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(int));
-	const char *host = "";
+	g_autoptr(GPtrArray) members = g_ptr_array_new();
 
-	for (int i = 0; i < comm->size; i++) {
-		if (!comm->members[i])
-			continue;
-		g_array_append_val(numbers, comm->members[i]->number);
-		host = comm->members[i]->host;
-	}
-	g_autofree char *ranks = text_ranges(numbers, 8);
-	g_autofree char *hosts =
-		comm->hosts == 1 ? g_strdup(host) : g_strdup_printf("%u hosts", comm->hosts);
-	g_autofree char *where = g_strdup_printf("communicator %s, of ranks %s on %s",
-						 text_comm(comm->id).text, ranks, hosts);
+	for (int i = 0; i < comm->size; i++)
+		if (comm->members[i])
+			g_ptr_array_add(members, comm->members[i]);
+	g_autofree char *ranks = describe_ranks(members);
+	g_autofree char *where =
+		g_strdup_printf("communicator %s, of %s", text_comm(comm->id).text, ranks);
 
 	if (comm->size > 1)
 		add_sizes(figures, (struct figure){ .ranks = comm->size, .nodes = comm->hosts },

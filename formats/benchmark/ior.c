@@ -14,9 +14,16 @@ struct test {
 static const char *cell(const struct test *test, char **row, const char *column)
 {
 	for (unsigned i = 0; test->columns[i]; i++)
-		if (g_str_equal(test->columns[i], column))
+		if (g_ascii_strcasecmp(test->columns[i], column) == 0)
 			return row[i];
 	return NULL;
+}
+
+/* Even a garbled row, so that none is skipped in silence. */
+static bool is_row(struct parser *parser, const char *text)
+{
+	return matches(parser,
+		       "(?i)^\"?(?:write|read)[\\s,;\"]+\\d|(?:[\\s,;\"]++\\d++\\.\\d++){6}", text);
 }
 
 static bool read_row(struct parser *parser, struct test *test, const char *text)
@@ -25,7 +32,11 @@ static bool read_row(struct parser *parser, struct test *test, const char *text)
 
 	if (g_strv_length(row) != g_strv_length(test->columns))
 		return false;
-	bool writes = g_str_equal(row[0], "write");
+	const char *access = cell(test, row, "access");
+
+	if (!access || !matches(parser, "(?i)^(?:write|read)$", access))
+		return false;
+	bool writes = g_ascii_tolower(*access) == 'w';
 	double bandwidth = number_in(cell(test, row, "bw(MiB/s)"));
 	double kib = number_in(cell(test, row, "xfer(KiB)"));
 	uint64_t size = isnan(kib) ? BENCHMARK_NO_SIZE : (uint64_t)round(kib * 1024);
@@ -67,7 +78,7 @@ void parse_ior(struct parser *parser)
 		if (matches(parser, "^(api|access|nodes|tasks|clients)\\s*[:=]\\s*(\\S+)",
 			    line->text)) {
 			read_option(parser, &test.heading, parser->groups[1], parser->groups[2]);
-		} else if (matches(parser, "^\"?access[\\s,;\"]+bw\\(MiB/s\\)", line->text)) {
+		} else if (matches(parser, "(?i)^(?=.*\\baccess\\b).*bw\\(MiB/s\\)", line->text)) {
 			g_strfreev(test.columns);
 			test.columns = split_words(line->text, SEPARATORS);
 			test.curve = NULL;
@@ -82,8 +93,7 @@ void parse_ior(struct parser *parser)
 			test = (struct test){ .heading = blank };
 		} else if (test.curve && strstr(line->text, "Incorrect data on")) {
 			validate(test.curve, false);
-		} else if (matches(parser, "^\"?(?:write|read)[\\s,;\"]+\\d", line->text) &&
-			   !read_row(parser, &test, line->text)) {
+		} else if (is_row(parser, line->text) && !read_row(parser, &test, line->text)) {
 			leave_out(parser, line);
 		}
 	}

@@ -245,6 +245,19 @@ def test_a_learned_profile_leaves_its_margin(load):
     assert [check["expected"] for check in load.check(profile, 1) if not check["passed"]] == [24]
 
 
+def test_results_pass_their_own_profile_when_some_state_less_than_others(load):
+    load(SWEEP.replace("30.00", "3.00") + SWEEP[SWEEP.index("#       size"):])
+    load.check(ncclana("profile", load.run, "--margin", 0).stdout)
+
+
+def test_ior_csv_from_a_spreadsheet(load):
+    [curve] = load('"iter";"Access";"BW(MiB/s)";"IOPS";"a";"b";"c";"d";"e"\n'
+                   + "".join(f"0;{row};1.0;1.0;1.0;1.0;1.0;1.0\n"
+                             for row in ("Write;10.0", "write;n/a", "wirte;3.0", "write;20.0")))
+    assert best(curve, "write_mib_per_s") == 15
+    assert "2 cut or garbled rows, from line 3" in load.warnings[0]
+
+
 def h200_sweep(busbw):
     return ("# Collective test starting: all_reduce_perf\n"
             + "".join(f"#  Rank {rank} Group 0 Pid 7 on gpu1 device {rank}\n" for rank in range(8))

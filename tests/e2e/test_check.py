@@ -58,7 +58,8 @@ def process(rank, *seconds, ranks=2, end=10):
     lines = [f"{10**9} init 0 0xabc - 1 {ranks} {rank} {rank}"]
     for seq, second in enumerate(seconds):
         time, handle = int((1 + second) * 1e9), 2 * seq + 1
-        lines += [f"{time} start 0 {handle} 0 2 {rank} {seq} AllReduce 64 ncclFloat32 0 1 RING LL 0",
+        call = f"{seq} AllReduce 64 ncclFloat32 0 1 RING LL 0"
+        lines += [f"{time} start 0 {handle} 0 2 {rank} {call}",
                   f"{time + 1000} stop {handle}",
                   f"{time + 2000} start 0 {handle + 1} {handle} 64 {rank} 0 {time + 2000}",
                   f"{time + 9000} state {handle + 1} 22 {time + 9000}",
@@ -185,6 +186,12 @@ def test_floors_apply_by_scope(cluster, check):
         dict(measure="busbw_gb_per_s", min_size="8MiB", min=100, min_nodes=2)]}, cluster, status=1)
     assert inside["passed"] and 100 < inside["actual"] <= 360
     assert not across["passed"] and across["actual"] <= 45
+
+
+def test_a_best_case_can_fail_a_floor_but_not_pass_one(cluster, check):
+    limits = [dict(measure="busbw_gb_per_s", func="Send", min=floor) for floor in (1, 999)]
+    assert [one["status"] for one in check({"limits": limits}, cluster, status=1)] == [
+        "not_measured", "fail"]
 
 
 def test_speed_without_gpu_times_is_not_measured(check, tmp_path):
