@@ -164,3 +164,14 @@ char *activity_name_silent(const Activity *activity)
 	append_ranks(text, activity, NEVER_FINISHED, "finished no operation");
 	return g_string_free(text, FALSE);
 }
+
+char *name_hosts(const GPtrArray *hosts)
+{
+	GString *text = g_string_new(NULL);
+
+	for (unsigned i = 0; i < MIN(hosts->len, MAX_GROUPS); i++)
+		g_string_append_printf(text, "%s%s", i ? ", " : "", (char *)hosts->pdata[i]);
+	if (hosts->len > MAX_GROUPS)
+		g_string_append_printf(text, " and %u more", hosts->len - MAX_GROUPS);
+	return g_string_free(text, FALSE);
+}

@@ -24,4 +24,7 @@ char *activity_name_working(const Activity *activity);
 char *activity_name_silent(const Activity *activity); /* those without a trace too */
 char *activity_name_absent(const Activity *activity);
 
+/* "node00, node01 and 6 more" */
+char *name_hosts(const GPtrArray *hosts);
+
 #endif

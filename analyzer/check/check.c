@@ -2,6 +2,7 @@
 
 #include "analyzer/benchmarks/store.h"
 #include "analyzer/check/coverage.h"
+#include "analyzer/check/hosts.h"
 #include "analyzer/check/limit.h"
 
 #include <math.h>
@@ -61,6 +62,18 @@ static bool limits_need(const struct judge *judge, enum measure_id first, enum m
 	return false;
 }
 
+static bool check_machines(struct judge *judge, const struct launch *launch, GError **error)
+{
+	for (unsigned i = 0; i < judge->profiles->len; i++) {
+		const Profile *profile = judge->profiles->pdata[i];
+
+		if (profile->host_checks.line &&
+		    !check_hosts(judge->verdict, &profile->host_checks, launch, error))
+			return false;
+	}
+	return true;
+}
+
 static bool check_launch(struct judge *judge, struct launch *launch,
 			 const struct sweep_range *range, GError **error)
 {
@@ -81,8 +94,11 @@ static bool check_launch(struct judge *judge, struct launch *launch,
 		     !figures_add_traced(figures, launch, range, error)))
 			return false;
 	}
+	if (limits_need(judge, MEASURE_GPU_UTILIZATION, MEASURE_GPU_UTILIZATION) &&
+	    !figures_add_sampled(figures, launch, range, error))
+		return false;
 	check_limits(judge, launch->id, figures);
-	return true;
+	return check_machines(judge, launch, error);
 }
 
 static void check_without_traces(struct judge *judge)
@@ -185,6 +201,8 @@ Verdict *check_run(const Selection *selection, const GPtrArray *profiles, GError
 	}
 	if (!judge.saw_traces)
 		check_without_traces(&judge);
+	if (!launches->len && !check_machines(&judge, NULL, error))
+		return NULL;
 	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(selection->run, error);
 
 	if (!benchmarks)

@@ -114,24 +114,19 @@ void check_metrics_rose(Verdict *verdict, const Activity *activity, const Mosaic
 
 static char *hosts_that_rose(const struct launch *launch, const struct mosaic_total *total)
 {
-	enum { MAX_HOSTS = 8 };
 	g_autofree bool *seen = g_new0(bool, launch->hosts);
-	GString *text = g_string_new(NULL);
-	unsigned count = 0;
+	g_autoptr(GPtrArray) hosts = g_ptr_array_new();
 
 	for (unsigned i = 0; i < launch->ranks->len; i++) {
 		const struct rank *rank = launch->ranks->pdata[i];
 
-		if (seen[rank->host_index] || !(total->by_host[rank->host_index] > 0))
-			continue;
+		if (!seen[rank->host_index] && total->by_host[rank->host_index] > 0)
+			g_ptr_array_add(hosts, (char *)rank->host);
 		seen[rank->host_index] = true;
-		if (count++ < MAX_HOSTS)
-			g_string_append_printf(text, "%s%s", text->len ? ", " : "rose on ",
-					       rank->host);
 	}
-	if (count > MAX_HOSTS)
-		g_string_append_printf(text, " and %u more", count - MAX_HOSTS);
-	return g_string_free(text, FALSE);
+	g_autofree char *names = name_hosts(hosts);
+
+	return hosts->len ? g_strconcat("rose on ", names, NULL) : NULL;
 }
 
 /* Silence proves rest only where the record is whole. NULL if it is. */

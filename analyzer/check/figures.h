@@ -37,4 +37,8 @@ Figures *figures_of_benchmarks(const Benchmarks *benchmarks);
 bool figures_add_traced(Figures *figures, struct launch *launch, const struct sweep_range *range,
 			GError **error);
 
+/* Each GPU's utilization. */
+bool figures_add_sampled(Figures *figures, const struct launch *launch,
+			 const struct sweep_range *range, GError **error);
+
 #endif

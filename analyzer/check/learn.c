@@ -179,7 +179,8 @@ static bool learn_launch(Profile *profile, Figures *figures, struct launch *laun
 						       .hosts = activity->hosts,
 						       .gpus = activity->gpus,
 						       .communicators = activity->communicators };
-	return !activity->gpus || figures_add_traced(figures, launch, range, error);
+	return !activity->gpus || (figures_add_traced(figures, launch, range, error) &&
+				   figures_add_sampled(figures, launch, range, error));
 }
 
 Profile *learn_profile(const Selection *selection, const char *name, double margin, GError **error)

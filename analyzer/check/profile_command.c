@@ -37,8 +37,11 @@ static int validate_profiles(char **names, GError **error)
 {
 	if (!*names)
 		fail(error, "--validate needs a profile's file or name");
-	for (; *names && !*error; names++) {
+	for (; *names; names++) {
 		g_autoptr(Profile) profile = catalog_open(*names, error);
+
+		if (!profile)
+			break;
 	}
 	return *error ? EXIT_TROUBLE : EXIT_FINE;
 }

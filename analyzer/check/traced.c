@@ -1,5 +1,6 @@
-/* The figures of a launch, from its statistics. */
+/* The figures of a launch, from its statistics and its samples. */
 #include "analyzer/check/figures.h"
+#include "analyzer/context/gpus.h"
 #include "analyzer/run/limits.h"
 #include "analyzer/stats/stats.h"
 #include "analyzer/text/units.h"
@@ -7,6 +8,7 @@
 #include <math.h>
 
 #define UNTIMED ", without whole GPU times ('ncclana stats' says why)"
+#define UNSAMPLED ", without samples ('ncclana record' takes them)"
 
 /* With fewer or smaller sends than these, a link's rate shows latency or chance. */
 enum { LEAST_SENDS = 30, LEAST_SEND_BYTES = 64 << 10 };
@@ -149,5 +151,25 @@ bool figures_add_traced(Figures *figures, struct launch *launch, const struct sw
 		add_messages(figures, &g_array_index(stats->p2p, struct p2p_stats, i));
 	add_links(figures, stats);
 	add_waiting(figures, stats);
+	return true;
+}
+
+bool figures_add_sampled(Figures *figures, const struct launch *launch,
+			 const struct sweep_range *range, GError **error)
+{
+	g_autoptr(GPtrArray) gpus = gpus_summarize(launch, range, NULL, error);
+
+	if (!gpus)
+		return false;
+	for (unsigned i = 0; i < gpus->len; i++) {
+		const struct gpu_summary *gpu = gpus->pdata[i];
+		double percent = gpu->metrics[GPU_SM_UTILIZATION].mean;
+
+		figures_add(figures, figure_of_launch(launch, MEASURE_GPU_UTILIZATION, percent),
+			    "%s (%s)%s", gpu->uuid, gpu->host, isnan(percent) ? UNSAMPLED : "");
+	}
+	if (!gpus->len)
+		figures_add(figures, figure_of_launch(launch, MEASURE_GPU_UTILIZATION, NAN),
+			    "every GPU" UNSAMPLED);
 	return true;
 }

@@ -134,7 +134,8 @@ static bool read_row(struct parser *parser, struct sweep *sweep, const char *tex
 		g_string_append_printf(setup, " %s", words[3]);
 	if (sweep->has_root && *words[first - 1] != '-')
 		g_string_append_printf(setup, ", root %s", words[first - 1]);
-	if (g_strcmp0(setup->str, sweep->setup) != 0 || size < sweep->last_size)
+	if (!sweep->curves[0] || g_strcmp0(setup->str, sweep->setup) != 0 ||
+	    size < sweep->last_size)
 		begin_curves(parser, sweep, setup->str);
 	sweep->last_size = size;
 	for (unsigned half = 0; half < sweep->halves; half++)

@@ -87,7 +87,7 @@ static double number_of(const struct entry *entry)
 	char *rest = NULL;
 	double number = leading_number(entry, &rest);
 
-	return isnan(number) || *rest ? NAN : number;
+	return rest && !*rest ? number : NAN;
 }
 
 static bool read_whole(Document *document, const struct entry *entry, const char *name,
@@ -138,7 +138,7 @@ bool read_size(Document *document, const struct entry *entry, const char *name, 
 	char *unit = NULL;
 	double bytes = leading_number(entry, &unit);
 
-	if (!isnan(bytes))
+	if (unit)
 		bytes *= unit_bytes(unit + strspn(unit, " "));
 	if (!(bytes <= 0x1p53 && fabs(bytes - round(bytes)) < 1e-3))
 		return expected(document, entry, name, "a size such as 4096, 64KiB or 1GiB");

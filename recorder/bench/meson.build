@@ -19,6 +19,11 @@ if (nccl.found() and cudart.found()
     '../../formats/trace/names.c', launcher_sources,
     include_directories: root, c_args: cuda_include, dependencies: [nccl, cudart, libm],
     install: true, install_rpath: ':'.join(cuda_folders))
+  if get_option('analyzer') and not get_option('tests').disabled()
+    shared_module('standin', meson.project_source_root() / 'tests/e2e/bench/standin.c',
+      include_directories: root, dependencies: dl,
+      c_args: [cuda_include, '-Wno-missing-prototypes']) # nccl.h declares some with ()
+  endif
 endif
 
 if get_option('analyzer')

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from bench_standin import BENCH, QUICK, needs_bench, standin  # noqa: F401
-from product import environment
+from product import PLUGIN, environment, ncclana, ncclana_json
 
 pytestmark = needs_bench
 FUNCTIONS = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "sendrecv",
@@ -55,6 +55,20 @@ def test_one_wrong_element_is_found_in_every_function(bench):
     wrong = {name: int(rows[0][-1]) for name, rows in tables(done.stdout).items()}
     assert wrong == dict.fromkeys(FUNCTIONS, 1) | {"alltoall": 4}
     assert set(re.findall(r"rank (\d+):", done.stderr)) == {"0"}
+
+
+def test_its_table_imports_and_agrees_with_its_trace(bench, tmp_path):
+    run, table = tmp_path / "run", tmp_path / "table.txt"
+    table.write_text(bench("--min", "4K", "--max", "4K", NCCL_PROFILER_PLUGIN=PLUGIN,
+                           NCCL_REC_DIR=run).stdout)
+    curves = ncclana_json("import", "benchmark", table, "-o", run)["benchmarks"]
+    assert [curve["test"] for curve in curves] == [
+        "AllReduce", "AllGather", "ReduceScatter", "Broadcast", "Reduce", "Send", "AlltoAll"]
+    assert {(curve["nodes"], curve["ranks"], curve["valid"]) for curve in curves} == {(1, 4, True)}
+    traced = {row["func"]: row["bytes"] for row in ncclana_json("stats", run)["collectives"]}
+    assert traced["AllReduce"] == traced["ReduceScatter"] == 3 * 4096
+    (tmp_path / "own.yaml").write_text(ncclana("profile", run).stdout)
+    ncclana("check", "--profile", tmp_path / "own.yaml", run)
 
 
 def torchrun(rank):

@@ -197,9 +197,10 @@ def test_a_best_case_can_fail_a_floor_but_not_pass_one(cluster, check):
 def test_speed_without_gpu_times_is_not_measured(check, tmp_path):
     simulate(tmp_path / "run", **SMALL, level="calls")
     limits = [dict(measure="busbw_gb_per_s", min=0.001), dict(measure="wait_percent", max=100),
-              dict(measure="link_gb_per_s", min=0.001)]
-    checks = check({"limits": limits}, tmp_path / "run", status=1)
-    assert [(one["status"], one["actual"]) for one in checks] == [("not_measured", None)] * 3
+              dict(measure="link_gb_per_s", min=0.001),
+              dict(measure="gpu_utilization_percent", min=1)]
+    checks = check({"limits": limits, "host_checks": {}}, tmp_path / "run", status=1)
+    assert [(one["status"], one["actual"]) for one in checks] == [("not_measured", None)] * 5
 
 
 def test_real_callbacks_pass_a_profile_learned_from_them(check, tmp_path):

@@ -41,7 +41,9 @@ static const struct profiler_interface *plugin;
 
 static long setting(const char *name, long otherwise)
 {
-	return getenv(name) ? strtol(getenv(name), NULL, 10) : otherwise;
+	const char *text = getenv(name);
+
+	return text ? strtol(text, NULL, 10) : otherwise;
 }
 
 cudaError_t cudaGetDeviceCount(int *count)
