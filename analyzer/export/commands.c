@@ -1,0 +1,79 @@
+#include "analyzer/export/exports.h"
+#include "analyzer/replay/openmetrics_export.h"
+
+struct format {
+	const char *name;
+	bool (*write)(Selection *selection, const char *path, GError **error);
+};
+
+static const struct format formats[] = {
+	{ "perfetto", export_perfetto },
+	{ "openmetrics", export_openmetrics },
+	{ "csv", export_csv },
+	{ "hdf5", export_hdf5 },
+};
+
+#define FORMAT_NAMES "perfetto, openmetrics, csv or hdf5"
+
+static const struct format *format_named(const char *name, GError **error)
+{
+	for (size_t i = 0; name && i < G_N_ELEMENTS(formats); i++)
+		if (g_ascii_strcasecmp(name, formats[i].name) == 0)
+			return &formats[i];
+	if (name)
+		fail(error, "--format %s: expected " FORMAT_NAMES, name);
+	else
+		fail(error, "--format is missing: " FORMAT_NAMES);
+	return NULL;
+}
+
+/* With `fixed_format`, the command has no --format. */
+static int write_run(const struct command *command, char **argv, const char *fixed_format,
+		     GError **error)
+{
+	g_autofree char *name = NULL, *path = NULL;
+	const GOptionEntry options[] = {
+		{ "format", 0, 0, G_OPTION_ARG_STRING, &name, FORMAT_NAMES, "FORMAT" },
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
+		  fixed_format ? "The file to write" : "The file to write; for csv, a folder",
+		  "PATH" },
+		{ NULL }
+	};
+	g_auto(Selection) selection = { 0 };
+	g_auto(GStrv) paths = cli_parse(command, options + (fixed_format != NULL),
+					selection_options(&selection), argv, error);
+	const struct format *format =
+		paths ? format_named(fixed_format ? fixed_format : name, error) : NULL;
+
+	if (format && (!path || !*path))
+		fail(error, "-o is missing: where should the output go?");
+	else if (format && selection_open(&selection, paths, LATEST_LAUNCH, error))
+		format->write(&selection, path, error);
+	return EXIT_FINE;
+}
+
+static int run_export(const struct command *command, int argc, char **argv, GError **error)
+{
+	return write_run(command, argv, NULL, error);
+}
+
+static int run_merge(const struct command *command, int argc, char **argv, GError **error)
+{
+	return write_run(command, argv, "hdf5", error);
+}
+
+const struct command export_command = {
+	"export",
+	"RUN... --format FORMAT -o PATH",
+	"the run for other viewers: Perfetto, OpenMetrics or CSV",
+	"ncclana export ncclrec-4711 --from -30s --format perfetto -o last.pftrace",
+	run_export,
+};
+
+const struct command merge_command = {
+	"merge",
+	"RUN... -o FILE.h5",
+	"the merged, aligned run as HDF5",
+	"ncclana merge ncclrec-4711 -o run.h5",
+	run_merge,
+};

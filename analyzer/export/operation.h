@@ -1,0 +1,29 @@
+/* One rank's operation, as every export and the page show it. */
+#ifndef ANALYZER_EXPORT_OPERATION_H
+#define ANALYZER_EXPORT_OPERATION_H
+
+#include "analyzer/run/sweep.h"
+
+/* What is not known is -1, or NaN. */
+struct operation_row {
+	uint64_t comm, seq, id, bytes;
+	int64_t issue_ns, start_ns, end_ns;
+	double duration_ns, wait_ns;
+	int32_t rank, peer;
+	uint8_t func, type, algo, proto, status, timing;
+	bool counted;
+};
+
+/* Row `index` of a batch from a sweep that matches. */
+struct operation_row operation_row(const struct op_batch *batch, size_t index);
+
+/* A visitor's `meeting`, to make a sweep match when only the waits are wanted. */
+void ignore_meeting(void *data, const struct stream *stream, const struct meeting *meeting);
+
+/* The value if the vocabulary has it, else 0. */
+static inline uint8_t known_name(const struct nt_vocabulary *vocabulary, unsigned value)
+{
+	return value < vocabulary->count ? value : 0;
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* A launch as flat tables, for CSV and HDF5. docs/outputs.md describes the columns. */
+#ifndef ANALYZER_EXPORT_TABLES_H
+#define ANALYZER_EXPORT_TABLES_H
+
+#include "analyzer/cli/selection.h"
+#include "analyzer/export/draft.h"
+#include "formats/exports/sheet.h"
+
+enum { TABLES_VERSION = 1 };
+
+/* Gets one table after another, each whole. */
+struct table_sink {
+	void *data;
+	bool (*begin)(void *data, const struct sheet *sheet, GError **error);
+	bool (*append)(void *data, const void *rows, size_t count, GError **error);
+	bool (*end)(void *data, GError **error);
+};
+
+/* Writes the selection's first launch. Scratch space comes from `draft`, and errors name `path`. */
+bool tables_write(Selection *selection, Draft *draft, const char *path,
+		  const struct table_sink *sink, GError **error);
+
+#endif
