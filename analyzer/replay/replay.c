@@ -58,18 +58,27 @@ static bool within_limit(const Replay *replay, bool counted_all, GError **error)
 			: "aggregate them with --by-host, or raise the limit");
 }
 
+/* Counting to the end would read the run once more. Sending checks the limit too, in case. */
+static bool is_safely_within_limit(const Replay *replay, const Shipment *shipment, unsigned before)
+{
+	return shipment->series <= before + before / 10 &&
+	       replay_series(replay) <= replay->options->max_series / 2;
+}
+
 static bool carry(void *data, struct metric_series *series, size_t count, GError **error)
 {
 	struct courier *courier = data;
 	Shipment *shipment = courier->shipment;
 	Replay *replay = courier->replay;
+	unsigned before = shipment->series;
 
 	shipment->series = MAX(shipment->series, producer_series(courier->producer));
 	shipment->samples = producer_samples(courier->producer);
 	if (!replay->options->dry_run && !within_limit(replay, false, error))
 		return false;
 	if (courier->only_counts)
-		return true;
+		return replay->options->dry_run ||
+		       !is_safely_within_limit(replay, shipment, before);
 	if (shipment->ledger)
 		ledger_add(shipment->ledger, series, count);
 	return delivery_send(&replay->delivery, shipment->labels, series, count, error);
@@ -140,11 +149,12 @@ static bool ship_all(Replay *replay, bool only_counts, GError **error)
 	for (unsigned i = 0; i < replay->shipments->len; i++) {
 		struct courier *courier =
 			courier_new(replay, replay->shipments->pdata[i], only_counts);
-		bool fine = shipment_finish(courier->shipment, courier->producer, error);
+		g_autoptr(GError) trouble = NULL; /* none where counting stopped early */
 
+		shipment_finish(courier->shipment, courier->producer, &trouble);
 		courier_free(courier);
-		if (!fine)
-			return false;
+		if (trouble)
+			return fail(error, "%s", trouble->message);
 	}
 	return true;
 }

@@ -24,7 +24,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Replay, replay_free)
 /* Opens the run and settles its times. */
 bool replay_open(Replay *replay, GError **error);
 
-/* Works out the series and samples without sending any. Fails if they are too many. */
+/* Counts the series without sending any, and fails if they are too many. Only for a dry run is
+ * the count sure to be whole. */
 bool replay_count(Replay *replay, GError **error);
 
 bool replay_send(Replay *replay, GError **error);

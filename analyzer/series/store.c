@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { RECENT_INTERVALS = 6 };
+enum { RECENT_INTERVALS = 6, FETCH_AHEAD = 8 };
 
 struct ratio {
 	double sum, weight;
@@ -229,12 +229,28 @@ static void end_series(Store *store, struct series *series, int64_t ms)
 	series->open = false;
 }
 
+/* Each series' next sample is in a cache line of its own. */
+static void fetch_ahead(const GPtrArray *all, unsigned index)
+{
+	if (index + 2 * FETCH_AHEAD >= all->len)
+		return;
+
+	const struct series *near = all->pdata[index + FETCH_AHEAD];
+	const struct series *far = all->pdata[index + 2 * FETCH_AHEAD];
+
+	__builtin_prefetch(far);
+	__builtin_prefetch(&far->last_sample);
+	if (near->out.samples)
+		__builtin_prefetch(near->out.samples + near->out.sample_count, true);
+}
+
 void store_sample(Store *store, int64_t previous_ms, int64_t ms)
 {
 	for (unsigned i = 0; i < store->series->len; i++) {
 		struct series *series = store->series->pdata[i];
 		double value;
 
+		fetch_ahead(store->series, i);
 		if (!close_interval(store, series, &value)) {
 			end_series(store, series, ms);
 			continue;

@@ -1,0 +1,96 @@
+"""replay --follow, beside jobs that run in real time."""
+import contextlib
+import json
+import shutil
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+from drivers import simulate
+from product import NCCLANA, environment, ncclana, ncclana_json, refusal
+from servers import prometheus, receiver, wait_until
+
+JOB = {"hosts": 2, "gpus": 2, "workload": "ddp", "real_time": True, "host_offset": "5ms"}
+OPERATIONS = "ncclrec_operations_total"
+QUICK = ["--set", "ncclrec", "--interval", "500ms"]
+
+
+@contextlib.contextmanager
+def following(run, url, *options):
+    process = subprocess.Popen([NCCLANA, "replay", run, "--follow", "--json", "--url", url,
+                                *options], stdout=subprocess.PIPE, text=True, env=environment())
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.communicate()
+
+
+def result(process):
+    output, _ = process.communicate(timeout=60)
+    assert process.returncode == 0
+    return json.loads(output)
+
+
+def operations_in(truth):
+    return len(truth["ranks"]) * sum(row["count"] for row in truth["collectives"])
+
+
+def test_it_waits_for_the_job_keeps_up_and_takes_in_a_late_rank(tmp_path):
+    """Rank 3's trace shows up late, as it may on a network file system."""
+    written, seen = tmp_path / "written", tmp_path / "seen"
+
+    def show(count):
+        for path in sorted(written.rglob("*.nctr"))[:count]:
+            with contextlib.suppress(FileExistsError):
+                (seen / path.name).hardlink_to(path)
+
+    with receiver() as kept, following(seen, kept.url) as process, ThreadPoolExecutor() as pool:
+        job = pool.submit(simulate, written, **JOB, steps=110)
+        wait_until(lambda: len(list(written.rglob("*.nctr"))) == 4)
+        seen.mkdir()
+        show(3)
+        wait_until(lambda: kept.total(OPERATIONS))
+        assert not job.done() and kept.total("ncclrec_ranks") == 3
+        show(4)
+        launch, = result(process)["launches"]
+    assert kept.total(OPERATIONS) == operations_in(job.result())
+    assert kept.total("nccl_profiler_collective_count_sum") == operations_in(job.result())
+    assert launch["samples"] == sum(map(len, kept.series.values()))
+    for labels, samples in kept.series.items():
+        values = [value for _, value in samples]
+        assert values[-1] is None
+        if dict(labels)["__name__"].endswith("_total"):
+            assert values[0] == 0 and values[:-1] == sorted(values[:-1])
+
+
+def test_it_keeps_what_the_size_cap_removes(tmp_path):
+    with receiver() as kept, following(tmp_path, kept.url, *QUICK) as process:
+        truth = simulate(tmp_path, **JOB, steps=500, step_time="20ms",
+                         env={"NCCL_REC_MAX_SIZE": "64K", "NCCL_REC_FLUSH": "200ms"})
+        result(process)
+    assert ncclana_json("stats", tmp_path)["run"]["operations"] < 0.9 * operations_in(truth)
+    assert abs(kept.total(OPERATIONS) / operations_in(truth) - 1) < 0.002
+
+
+def test_an_interrupted_follow_is_completed_by_a_replay(tmp_path):
+    with prometheus(any_age=False) as store, ThreadPoolExecutor() as pool:
+        job = pool.submit(simulate, tmp_path, **JOB, steps=60)
+        with following(tmp_path, store.url, *QUICK) as process:
+            wait_until(lambda: store.total(OPERATIONS))
+            process.send_signal(signal.SIGINT)
+            result(process)
+        assert store.total(OPERATIONS) < operations_in(job.result())
+        ncclana("replay", tmp_path, "--url", store.url, "--verify", *QUICK)
+        assert store.total(OPERATIONS) == operations_in(job.result())
+
+
+def test_it_gives_up_on_a_killed_job_and_on_one_that_never_starts(tmp_path):
+    simulate(tmp_path / "run", **JOB | {"real_time": False}, steps=9, fault="time_limit",
+             start=1.7e9)
+    options = ["--follow", "--follow-timeout", "1s"]
+    with receiver() as kept:
+        ncclana("replay", tmp_path / "run", "--url", kept.url, *options)
+        assert kept.total(OPERATIONS) == ncclana_json("stats", tmp_path)["run"]["operations"] > 0
+        shutil.rmtree(tmp_path / "run")
+        assert str(tmp_path) in refusal("replay", tmp_path, "--url", kept.url, *options)
