@@ -5,7 +5,7 @@ commands = []
 importers = []
 
 foreach folder : ['run', 'context', 'record', 'info', 'stats', 'check', 'diagnose', 'series',
-                  'replay', 'report', 'page', 'export', 'compare', 'benchmarks', 'foreign',
+                  'replay', 'report', 'page', 'export', 'compare', 'extract', 'benchmarks', 'foreign',
                   'import', 'doctor']
   subdir(folder)
 endforeach

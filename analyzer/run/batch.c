@@ -224,6 +224,7 @@ struct batch *batch_of_rows(const struct rank *rank, const struct nt_operation *
 {
 	struct batch *batch = batch_new(rank, count, count, has_exchange(rows, count));
 
+	batch->view.in_flight = true;
 	for (size_t i = 0; i < count; i++) {
 		batch->shape[i] = i;
 		batch->id[i] = rows[i].id;

@@ -48,7 +48,7 @@ struct batch {
 	size_t rows_ready;    /* the first ones, whose meetings need no more waiting for */
 };
 
-/* From the block in `decoder`, or from rows. NULL if none is of a known communicator. */
+/* From the block in `decoder`, or from rows in flight. NULL if none is of a known communicator. */
 struct batch *batch_decode(const struct rank *rank, struct nt_decoder *decoder, size_t rows,
 			   struct meetings *meetings);
 struct batch *batch_of_rows(const struct rank *rank, const struct nt_operation *rows, size_t count,

@@ -307,6 +307,8 @@ static void note_batch(struct member *member, struct pending *pending,
 	struct pending *before = pending_find(member, STAGE_TASK, task->head.number - 1);
 
 	pending->batch = member->open_batch = task->batch;
+	pending->to_self = task->peer == member->lane->comms[member->index].rank;
+	member->batch_ns = latest_ns;
 	member->suspect = true;
 	if (before && before->batch == task->batch)
 		before->shares_batch = pending->shares_batch = true;
@@ -358,6 +360,7 @@ static void on_exchange(struct member *member, const struct exchange_message *ex
 		return;
 	for (struct pending *message = chain; message; message = message->next_message)
 		message->leader = leader;
+	leader->settled = false;
 	leader->first_message = chain;
 	leader->exchange_seq = exchange->seq;
 	leader->row.sent = exchange->sent;

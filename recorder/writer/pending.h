@@ -23,6 +23,7 @@ struct member {
 	struct pending *first_call;
 
 	uint32_t last_plan, open_batch;
+	int64_t batch_ns;
 	bool had_kernels, had_bare_calls, suspect;
 
 	/* A communicator's kernels run in turn, so one that has run tells that the earlier are
@@ -52,7 +53,7 @@ struct pending {
 	uint32_t number; /* the call's, then the task's */
 	uint32_t plan, batch;
 	uint8_t stage, expected;
-	bool wants_kernel, suspect, shares_batch;
+	bool wants_kernel, suspect, shares_batch, to_self;
 	bool settled; /* nothing more is to come, once the queue has been drained again */
 
 	struct kernel_progress kernel;

@@ -87,11 +87,14 @@ bool progress_is_over(const struct pending *pending, int64_t now_ns)
 		return pending->stage != STAGE_CALL;
 	/* The rest of its batch may yet make it part of an all-to-all. */
 	if (pending->batch && pending->batch == member->open_batch && !pending->leader &&
-	    now_ns - pending->row.issue_ns < 10 * GRACE)
+	    now_ns - member->batch_ns < 10 * GRACE)
 		return false;
 	if (pending->begun_transfers)
 		return false;
-	if (!pending->open_transfers && kernel_finished(pending))
+	/* A task's proxy operations start before its kernel events do. A message to self has
+	 * neither. */
+	if (!pending->open_transfers &&
+	    (pending->to_self || (pending->wants_kernel && progress_kernel_complete(pending))))
 		return true;
 	if (progress_task_is_overtaken(member, pending->number, pending->plan, now_ns))
 		return true;

@@ -73,8 +73,7 @@ def test_only_true_gpu_times_are_kept_after_an_all_to_all(tmp_path):
     rows = sorted(dump(tmp_path, "operations"), key=lambda row: row["id"])
     assert [row["func"] for row in rows] == [func for func, _, _ in kernels]
     for row, (_, start, end) in zip(rows, kernels):
-        if row["timing"] == "none":  # all its channels had drifted
-            continue
+        assert row["timing"] == ("gpu" if row["func"] == "AllReduce" else "gpu_end_early")
         assert start - 200_000 < row["start_ns"] - offset < end
 
 
