@@ -3,10 +3,18 @@
 #include "analyzer/replay/view.h"
 #include "analyzer/text/json.h"
 
+#include <unistd.h>
+
 enum { DEFAULT_RETENTION_DAYS = 15 };
 
 static void announce(void *grafana, const Shipment *shipment)
 {
+	if (!shipment) {
+		if (isatty(STDERR_FILENO))
+			cli_message("waiting for the first trace");
+		return;
+	}
+
 	g_autofree char *link = grafana ? grafana_link(grafana, shipment, true) : NULL;
 
 	cli_message("following %s%s%s", shipment->run, link ? ": " : "", link ? link : "");

@@ -117,6 +117,8 @@ static bool add_headers(struct credentials *credentials, char **headers, GError 
 
 		if (!lines)
 			return false;
+		if (!*lines)
+			return fail(error, "%s: no headers in it", *header + 1);
 		for (char **line = lines; *line; line++)
 			if (!add_header(credentials, *line, *header + 1, error))
 				return false;

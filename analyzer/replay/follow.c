@@ -255,7 +255,7 @@ static bool keep_looking(struct follower *follower, GError **error)
 	int64_t patience_us = follower->replay->options->patience_ns / 1000;
 	int64_t start_us = g_get_monotonic_time();
 
-	while (!interrupted) {
+	for (bool first = true; !interrupted; first = false) {
 		int64_t look_us = g_get_monotonic_time();
 		g_autoptr(GError) unopened = NULL;
 
@@ -270,6 +270,8 @@ static bool keep_looking(struct follower *follower, GError **error)
 			return true;
 		if (!follower->trails->len && g_get_monotonic_time() - start_us >= patience_us)
 			return fail(error, "%s", unopened ? unopened->message : "no launch began");
+		if (!follower->trails->len && first)
+			follower->notice(follower->notice_data, NULL);
 		/* A large run gets a rest as long as the look, for the file system's sake. */
 		for (int64_t rest_us = MAX(PAUSE_US, MIN(busy_us, 5 * PAUSE_US));
 		     rest_us > 0 && !interrupted; rest_us -= PAUSE_US / 10)

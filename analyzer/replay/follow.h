@@ -7,7 +7,8 @@
 typedef void follow_notice(void *data, const Shipment *shipment);
 
 /* Looks at the run every second, and sends what is new, until every launch has ended, nothing has
- * been written for too long, or SIGINT or SIGTERM comes. `notice` hears of each running launch. */
+ * been written for too long, or SIGINT or SIGTERM comes. `notice` hears of each running launch,
+ * and once of NULL if there is none yet. */
 bool replay_follow(Replay *replay, follow_notice *notice, void *data, GError **error);
 
 #endif

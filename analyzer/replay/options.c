@@ -145,6 +145,8 @@ static bool check_mode(ReplayOptions *options, GError **error)
 		return fail(error, "--max-series: expected a number above 0, not '%s'",
 			    typed->max_series);
 	options->max_series = max_series;
+	if (!*options->paths)
+		return fail(error, "replay needs a run: a directory, or trace files");
 	options->patience_ns = DEFAULT_PATIENCE_S * NS_PER_SECOND;
 	if (typed->patience &&
 	    (!parse_duration(typed->patience, &options->patience_ns) || options->patience_ns <= 0))

@@ -76,10 +76,6 @@ static int largest_first(const void *a, const void *b)
 	return larger ? larger : strcmp(other->communicator, one->communicator);
 }
 
-#define EACH_MEMBER(node, group)                                                                   \
-	for (GTreeNode *node = g_tree_node_first((group)->members); node;                          \
-	     node = g_tree_node_next(node))
-
 /* Returns a table from each claimed GPU to the group that is its pipeline. */
 static GHashTable *claim_gpus(GList *groups)
 {
@@ -92,8 +88,8 @@ static GHashTable *claim_gpus(GList *groups)
 		group->is_pipeline = false;
 		if (g_tree_nnodes(group->members) < SMALLEST_PIPELINE)
 			continue;
-		EACH_MEMBER(node, group)
-		{
+		for (GTreeNode *node = g_tree_node_first(group->members); node;
+		     node = g_tree_node_next(node)) {
 			if (g_hash_table_contains(claims, g_tree_node_key(node)))
 				continue;
 			g_hash_table_insert(claims, g_tree_node_key(node), group);
@@ -114,8 +110,8 @@ struct reach {
 static void lowest_pipelines(const struct group *group, GHashTable *claims, struct reach lowest[2])
 {
 	lowest[0] = lowest[1] = (struct reach){ INT_MAX };
-	EACH_MEMBER(node, group)
-	{
+	for (GTreeNode *node = g_tree_node_first(group->members); node;
+	     node = g_tree_node_next(node)) {
 		const struct group *owner = g_hash_table_lookup(claims, g_tree_node_key(node));
 		struct reach reach = { owner ? owner->pipeline : INT_MAX, g_tree_node_value(node) };
 
@@ -182,8 +178,8 @@ static void describe_group(struct pipelines *pipelines, const struct group *grou
 	}
 	add_gauge(pipelines, "nccl_pipeline_info", info, g_tree_nnodes(group->members));
 
-	EACH_MEMBER(node, group)
-	{
+	for (GTreeNode *node = g_tree_node_first(group->members); node;
+	     node = g_tree_node_next(node)) {
 		const struct series *member = g_tree_node_value(node);
 		g_autoptr(Labels) mapping = group_labels(group, type, pipeline);
 

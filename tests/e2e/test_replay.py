@@ -236,6 +236,7 @@ def test_default_addresses(recent, tmp_path):
     (["--follow"], "does not go with"),
     (["--header", "Content-Encoding: gzip"], "set by the protocol"),
     (["--header", "X-A: 1\r\nX-B: 2"], "one line"),
+    (["--header", "@/dev/null"], "no headers"),
     (["--user", "me"], "needs a password"),
     (["--token-file", "no-such-file"], "no-such-file"),
     (["--profile", "no-such-profile"], "no-such-profile"),
