@@ -115,6 +115,28 @@ static void cite_fact(const struct citing *citing, GPtrArray *machines, const ch
 				 own->host, key, value, poll.usual, poll.most, poll.voters);
 }
 
+static void cite_gpu_fact(const struct citing *citing, GPtrArray *machines, const char *key)
+{
+	const struct machine_gpu *own =
+		machine_gpu(machine_named(machines, citing->host), citing->finding->gpu_uuid);
+	const char *value = own ? machine_fact(own->facts, key) : NULL;
+	g_auto(Poll) poll = { 0 };
+
+	for (unsigned m = 0; m < machines->len; m++) {
+		GPtrArray *gpus = ((struct machine *)machines->pdata[m])->gpus;
+
+		for (unsigned g = 0; g < gpus->len; g++)
+			if (gpus->pdata[g] != own)
+				vote(&poll,
+				     machine_fact(((struct machine_gpu *)gpus->pdata[g])->facts,
+						  key));
+	}
+	if (own && stands_out(&poll, value))
+		finding_evidence(citing->finding,
+				 "%s is set up unlike its peers: %s is %s, but %s on %u of %u",
+				 own->uuid, key, value, poll.usual, poll.most, poll.voters);
+}
+
 static const char *verdict_of(const struct machine *machine, const char *name)
 {
 	for (unsigned i = 0; i < machine->checks->len; i++) {
@@ -144,14 +166,16 @@ static void cite_check(const struct citing *citing, GPtrArray *machines,
 
 bool cite_machine(const struct citing *citing, GError **error)
 {
-	static const char *const compared[] = { "os",	   "kernel", "cpu",
-						"cpus",	   "gpu",    "gpu_power_limit_watts",
-						"nvlinks", "nics" };
+	static const char *const compared[] = { "os", "kernel", "cpu", "cpus", "nics" };
+	static const char *const compared_of_gpu[] = { "power_limit_watts", "max_sm_clock_mhz",
+						       "nvlinks" };
 	g_autoptr(GPtrArray) machines = machines_read(citing->launch->contexts, error);
 	const struct machine *own = machines ? machine_named(machines, citing->host) : NULL;
 
 	for (size_t i = 0; own && i < G_N_ELEMENTS(compared); i++)
 		cite_fact(citing, machines, compared[i]);
+	for (size_t i = 0; own && i < G_N_ELEMENTS(compared_of_gpu); i++)
+		cite_gpu_fact(citing, machines, compared_of_gpu[i]);
 	for (unsigned i = 0; own && i < own->checks->len; i++)
 		cite_check(citing, machines, own->checks->pdata[i]);
 	return machines;

@@ -1,0 +1,136 @@
+#include "analyzer/doctor/doctor.h"
+
+#include "analyzer/doctor/checks.h"
+
+static const struct examination {
+	const char *name, *kind;
+	host_examiner *examine;
+	bool fatal; /* no job can run on a host that fails it */
+} examinations[] = {
+	{ "nvml", "nvml", check_nvml, true },
+	{ "gpu_access", "gpu_access", check_gpu_access },
+	{ "fabric_manager", "fabric_manager", check_fabric_manager, true },
+	{ "acs", "acs", check_acs },
+	{ "iommu", "iommu", check_iommu },
+	{ "topology", "topology", check_topology },
+	{ "peermem", "peermem", check_peermem },
+	{ "p2p_disable", "nccl_env", check_p2p_disable },
+	{ "socket_ifname", "nccl_env", check_socket_ifname },
+	{ "nccl_debug", "nccl_env", check_nccl_debug },
+	{ "cufile", "cufile", check_cufile },
+	{ "memlock", "memlock", check_memlock },
+	{ "shm", "shm", check_shm },
+};
+
+enum { MOST_EVIDENCE = 40 };
+
+void verdict(struct host_check *check, enum host_status status, const char *fix,
+	     const char *summary, ...)
+{
+	va_list arguments;
+
+	g_free(check->summary);
+	g_free(check->fix);
+	va_start(arguments, summary);
+	check->summary = g_strdup_vprintf(summary, arguments);
+	va_end(arguments);
+	check->status = status;
+	check->fix = g_strdup(fix);
+}
+
+void evidence(struct host_check *check, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (check->evidence->len < MOST_EVIDENCE)
+		g_ptr_array_add(check->evidence, g_strdup_vprintf(format, arguments));
+	else if (check->evidence->len == MOST_EVIDENCE)
+		g_ptr_array_add(check->evidence, g_strdup("and more"));
+	va_end(arguments);
+}
+
+void cannot_read(struct host_check *check, const char *path)
+{
+	evidence(check, "%s cannot be read", path);
+	verdict(check, HOST_UNKNOWN,
+		"Run the check where that can be read: on the host, or as root.",
+		"cannot be checked from here");
+}
+
+bool has_gpus(const struct host *host, struct host_check *check)
+{
+	if (host->gpus == CANNOT_TELL)
+		cannot_read(check, "/sys/bus/pci/devices");
+	if (host->gpus == ABSENT)
+		verdict(check, HOST_NOT_APPLICABLE, NULL, "no NVIDIA GPU");
+	return host->gpus == PRESENT;
+}
+
+static enum presence gpu_presence(const struct host *host)
+{
+	for (unsigned i = 0; host->devices && i < host->devices->len; i++)
+		if (((struct pci_device *)host->devices->pdata[i])->role == PCI_GPU)
+			return PRESENT;
+	if (tree_has(host->root, "proc/driver/nvidia") || tree_has(host->root, "dev/nvidiactl"))
+		return PRESENT;
+	return host->devices ? ABSENT : CANNOT_TELL;
+}
+
+bool doctor_check_root(const char *root, GError **error)
+{
+	return !root || g_file_test(root, G_FILE_TEST_IS_DIR) ||
+	       fail(error, "--root %s: no such directory", root);
+}
+
+GPtrArray *doctor_examine(const char *root)
+{
+	g_autoptr(GPtrArray) devices = pci_devices(root);
+	struct host host = { root, devices };
+	GPtrArray *checks = host_checks_new();
+
+	host.gpus = gpu_presence(&host);
+	for (size_t i = 0; i < G_N_ELEMENTS(examinations); i++)
+		examinations[i].examine(&host, host_check_named(checks, examinations[i].name));
+	return checks;
+}
+
+static void add_finding(GPtrArray *findings, const struct examination *examination,
+			const struct host_check *check, const char *host)
+{
+	bool failed = check->status == HOST_FAIL;
+	enum severity if_failed = examination->fatal ? SEVERITY_CRITICAL : SEVERITY_WARNING;
+	struct finding *finding = finding_add(findings, examination->kind,
+					      failed ? if_failed : SEVERITY_INFO, NULL, NULL);
+
+	finding->host = g_strdup(host);
+	finding->exclude_host = failed && examination->fatal;
+	finding->summary =
+		g_strconcat(check->status == HOST_UNKNOWN ? "unknown: " : "", check->summary, NULL);
+	finding->next_step = g_strdup(check->fix);
+	for (unsigned i = 0; i < check->evidence->len; i++)
+		finding_evidence(finding, "%s", (char *)check->evidence->pdata[i]);
+}
+
+static int worst_first(const void *a, const void *b)
+{
+	return (int)(*(struct finding *const *)b)->severity -
+	       (int)(*(struct finding *const *)a)->severity;
+}
+
+GPtrArray *doctor_findings(GPtrArray *checks, const char *host)
+{
+	GPtrArray *findings = findings_new();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(examinations); i++) {
+		for (unsigned c = 0; c < checks->len; c++) {
+			const struct host_check *check = checks->pdata[c];
+
+			if (check->status > HOST_PASS &&
+			    g_str_equal(check->name, examinations[i].name))
+				add_finding(findings, &examinations[i], check, host);
+		}
+	}
+	g_ptr_array_sort(findings, worst_first);
+	return findings;
+}
