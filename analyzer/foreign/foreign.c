@@ -1,5 +1,6 @@
 #include "analyzer/foreign/foreign.h"
 
+#include "analyzer/foreign/interruption.h"
 #include "analyzer/run/assembly.h"
 
 #include <errno.h>
@@ -115,7 +116,7 @@ bool foreign_write(Import *import, const struct foreign_rank *rank, GError **err
 	const struct nt_operation *rows = (struct nt_operation *)rank->operations->data;
 	struct nt_heartbeat last = { .time_ns = rank->end_ns, .ending = rank->ending };
 	int64_t oldest_open_ns = rank->end_ns;
-	bool fine = begin(import, rank, error);
+	bool fine = uninterrupted(error) && begin(import, rank, error);
 
 	g_array_sort(rank->operations, open_last);
 	for (unsigned i = 0; i < rank->operations->len; i++) {
