@@ -1,0 +1,134 @@
+#include "analyzer/compare/parts.h"
+
+#include "analyzer/run/limits.h"
+#include "analyzer/text/units.h"
+
+static void difference_clear(void *data)
+{
+	struct difference *difference = data;
+
+	g_free(difference->name);
+	g_free(difference->values[BEFORE]);
+	g_free(difference->values[AFTER]);
+}
+
+void comparison_differs(Comparison *comparison, const char *kind, char *name, char *before,
+			char *after)
+{
+	struct difference difference = { kind, name, { before, after } };
+
+	if (g_strcmp0(before, after) != 0)
+		g_array_append_val(comparison->differences, difference);
+	else
+		difference_clear(&difference);
+}
+
+static void name_hosts(Comparison *comparison)
+{
+	GPtrArray *ranks = comparison->launches[AFTER]->ranks;
+	g_autoptr(GHashTable) hosts = g_hash_table_new(NULL, NULL);
+
+	for (unsigned r = 0; r < ranks->len; r++) {
+		const struct rank *rank = ranks->pdata[r];
+
+		g_hash_table_insert(hosts, GINT_TO_POINTER(rank->number), (char *)rank->host);
+	}
+	for (unsigned c = 0; c < comparison->changes->len; c++) {
+		struct change *change = &g_array_index(comparison->changes, struct change, c);
+		const struct subject *subject = &change->subject;
+
+		if (subject->kind >= OF_RANK)
+			change->host = g_hash_table_lookup(hosts, GINT_TO_POINTER(subject->rank));
+		if (subject->kind == OF_LINK)
+			change->peer_host =
+				g_hash_table_lookup(hosts, GINT_TO_POINTER(subject->peer));
+	}
+}
+
+static void explain(Comparison *comparison)
+{
+	static const char *const sides[] = { "Before", "After" };
+
+	if (comparison->only[BEFORE] || comparison->only[AFTER])
+		g_ptr_array_add(
+			comparison->notes,
+			g_strdup_printf("The work differs: %u of the operations' sizes occur "
+					"only before, and %u only after.",
+					comparison->only[BEFORE], comparison->only[AFTER]));
+	if (comparison->too_few)
+		g_ptr_array_add(comparison->notes,
+				g_strdup_printf("Not compared: %u size%s with fewer than %d timed "
+						"operations in a run.",
+						comparison->too_few,
+						text_plural(comparison->too_few), FEWEST_VALUES));
+	for (int side = 0; side < SIDES; side++) {
+		g_autoptr(GPtrArray) limits = g_ptr_array_new_with_free_func(g_free);
+
+		limits_of_data(comparison->launches[side], limits);
+		limits_of_recording(comparison->launches[side], limits);
+		for (unsigned i = 0; i < limits->len; i++)
+			g_ptr_array_add(
+				comparison->notes,
+				g_strdup_printf("%s: %s", sides[side], (char *)limits->pdata[i]));
+	}
+}
+
+Comparison *comparison_new(struct launch *const *launches, const struct sweep_range *ranges,
+			   double threshold, GError **error)
+{
+	g_autoptr(Timings) before = timings_collect(launches[BEFORE], &ranges[BEFORE], error);
+	g_autoptr(Timings) after =
+		before ? timings_collect(launches[AFTER], &ranges[AFTER], error) : NULL;
+
+	if (!after)
+		return NULL;
+
+	g_autoptr(Comparison) comparison = g_new(Comparison, 1);
+
+	*comparison = (Comparison){
+		.launches = { launches[BEFORE], launches[AFTER] },
+		.threshold = threshold,
+		.changes = g_array_new(FALSE, FALSE, sizeof(struct change)),
+		.differences = g_array_new(FALSE, FALSE, sizeof(struct difference)),
+		.notes = g_ptr_array_new_with_free_func(g_free),
+	};
+	g_array_set_clear_func(comparison->differences, difference_clear);
+	if (!compare_setup(comparison, error))
+		return NULL;
+	compare_timings(comparison, before, after);
+	name_hosts(comparison);
+	explain(comparison);
+	return g_steal_pointer(&comparison);
+}
+
+void comparison_free(Comparison *comparison)
+{
+	g_array_unref(comparison->changes);
+	g_array_unref(comparison->differences);
+	g_ptr_array_unref(comparison->notes);
+	g_free(comparison);
+}
+
+char *change_name(const struct change *change)
+{
+	const struct subject *subject = &change->subject;
+	const char *func = nt_name(&nt_funcs, subject->func);
+	const char *host = change->host ? change->host : "no trace";
+
+	switch (subject->kind) {
+	case OF_STEP:
+		return g_strdup("step");
+	case OF_FUNCTION:
+		return g_strdup(func);
+	case OF_SIZE:
+		return g_strdup_printf("%s of %s on %d rank%s, %d host%s", func,
+				       text_bytes((double)subject->size).text, subject->ranks,
+				       text_plural(subject->ranks), subject->hosts,
+				       text_plural(subject->hosts));
+	case OF_RANK:
+		return g_strdup_printf("rank %d (%s)", subject->rank, host);
+	default:
+		return g_strdup_printf("%d (%s) to %d (%s)", subject->rank, host, subject->peer,
+				       change->peer_host ? change->peer_host : "no trace");
+	}
+}

@@ -1,0 +1,195 @@
+#include "analyzer/extract/extract.h"
+
+#include "analyzer/extract/copy.h"
+#include "analyzer/foreign/interruption.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <unistd.h>
+
+/* What the ranks did just before they stopped belongs to a hang's evidence. */
+#define LEAD_IN_NS INT64_C(1000000000)
+
+struct work {
+	struct extract *extract;
+	struct clock_report *clocks;
+	struct sweep_range range; /* without limits where it does not cut */
+	char *hidden;
+	GPtrArray *paths;
+};
+
+/* The moments that decide where to cut, on the aligned clock. */
+struct landmarks {
+	int64_t start_ns, end_ns, last_activity_ns, oldest_open_ns;
+};
+
+static struct landmarks find_landmarks(const struct work *work)
+{
+	GPtrArray *ranks = work->extract->launch->ranks;
+	struct landmarks marks = { INT64_MAX, 0, 0, INT64_MAX };
+
+	for (unsigned r = 0; r < ranks->len; r++) {
+		const struct rank *rank = ranks->pdata[r];
+		const struct clock_report *clock = &work->clocks[rank->clock_index];
+		int64_t active_ns = rank->last.time_ns ? rank->last.last_activity_ns : rank->end_ns;
+
+		marks.start_ns = MIN(marks.start_ns, clock_report_align(clock, rank->start_ns));
+		marks.end_ns = MAX(marks.end_ns, clock_report_align(clock, rank->end_ns));
+		marks.last_activity_ns = MAX(
+			marks.last_activity_ns,
+			clock_report_align(clock, CLAMP(active_ns, rank->start_ns, rank->end_ns)));
+		for (unsigned i = 0; i < rank->open_operations->len; i++) {
+			int64_t ns = g_array_index(rank->open_operations, struct nt_operation, i)
+					     .issue_ns;
+
+			marks.oldest_open_ns = MIN(
+				marks.oldest_open_ns,
+				clock_report_align(clock, CLAMP(ns, rank->start_ns, rank->end_ns)));
+		}
+	}
+	return marks;
+}
+
+static bool choose_range(struct work *work, GError **error)
+{
+	struct extract *extract = work->extract;
+	struct sweep_range *range = &work->range;
+	struct landmarks marks;
+
+	if (range->from_ns == INT64_MIN && range->to_ns == INT64_MAX)
+		return true;
+	if (!sweep(extract->launch, range, NULL, 0, work->clocks, error))
+		return false;
+	marks = find_landmarks(work);
+	if (extract->ranks->len && (range->from_ns > marks.end_ns || range->to_ns < marks.start_ns))
+		return fail(error, "launch %s has nothing between --from and --to",
+			    extract->launch->id);
+	if (!extract->ranks->len)
+		return true;
+	if (range->to_ns >= marks.last_activity_ns) {
+		extract->ends_later = range->to_ns < marks.end_ns;
+		range->to_ns = INT64_MAX;
+		extract->begins_earlier = range->from_ns > marks.oldest_open_ns - LEAD_IN_NS;
+	}
+	if (extract->begins_earlier) {
+		range->from_ns = marks.oldest_open_ns - LEAD_IN_NS;
+		/* During a hang nothing ties the clocks. */
+		if (!sweep(extract->launch, range, NULL, 0, work->clocks, error))
+			return false;
+	}
+	if (range->from_ns <= marks.start_ns)
+		range->from_ns = INT64_MIN;
+	return true;
+}
+
+static int64_t on_clock_of(const struct work *work, const struct rank *rank, int64_t ns)
+{
+	if (!rank || ns == INT64_MIN || ns == INT64_MAX)
+		return ns;
+	return ns + (ns - clock_report_align(&work->clocks[rank->clock_index], ns));
+}
+
+static int world_of(const struct launch *launch)
+{
+	int world = 0;
+
+	for (unsigned r = 0; r < launch->ranks->len; r++)
+		world = MAX(world, ((struct rank *)launch->ranks->pdata[r])->number + 1);
+	for (unsigned a = 0; a < launch->absentees->len; a++)
+		world = MAX(world, g_array_index(launch->absentees, struct absentee, a).number + 1);
+	return world;
+}
+
+static bool cannot_write(const struct extract *extract, GError **error)
+{
+	return fail(error, "%s: cannot write: %s", extract->folder, g_strerror(errno));
+}
+
+/* `neighbour` is a rank with the trace's clock, or NULL. */
+static bool write_trace(struct work *work, struct copy_order order, const struct rank *neighbour,
+			GError **error)
+{
+	struct extract *extract = work->extract;
+	char *path = g_strdup_printf("%s/%s-%d.nctr", work->hidden, order.rank ? "rank" : "context",
+				     order.rank ? order.rank->number
+						: (int)(work->paths->len - extract->ranks->len));
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	bool fine = fd >= 0 || cannot_write(extract, error);
+
+	g_ptr_array_add(work->paths, path);
+	order.from_ns = on_clock_of(work, neighbour, work->range.from_ns);
+	order.to_ns = on_clock_of(work, neighbour, work->range.to_ns);
+	order.lacks_ranks = extract->ranks->len < extract->launch->ranks->len;
+	order.anonymizer = extract->anonymizer;
+	order.folder = extract->folder;
+	if (!fine)
+		return false;
+	fine = copy_trace(&order, fd, error);
+	extract->bytes += lseek(fd, 0, SEEK_CUR);
+	extract->files++;
+	return (close(fd) == 0 || !fine || cannot_write(extract, error)) && fine;
+}
+
+static const struct rank *rank_on(GPtrArray *ranks, const char *host)
+{
+	for (unsigned r = 0; host && r < ranks->len; r++)
+		if (g_str_equal(((struct rank *)ranks->pdata[r])->host, host))
+			return ranks->pdata[r];
+	return NULL;
+}
+
+static bool write_traces(struct work *work, GError **error)
+{
+	const struct launch *launch = work->extract->launch;
+	GPtrArray *ranks = work->extract->ranks;
+	int world = world_of(launch);
+
+	for (unsigned r = 0; r < ranks->len; r++)
+		if (!write_trace(work, (struct copy_order){ ranks->pdata[r], .world = world },
+				 ranks->pdata[r], error))
+			return false;
+	for (unsigned c = 0; c < launch->contexts->len; c++) {
+		const struct context *context = launch->contexts->pdata[c];
+		const char *host = g_hash_table_lookup(context->facts, "host");
+		const struct rank *neighbour = rank_on(ranks, host);
+
+		if ((neighbour || !rank_on(launch->ranks, host)) &&
+		    !write_trace(work, (struct copy_order){ .context = context }, neighbour, error))
+			return false;
+	}
+	return true;
+}
+
+/* Beside other traces, an extract would neither be small nor stay anonymous. */
+static bool is_free(const char *folder, GError **error)
+{
+	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+
+	return (listing ? !g_dir_read_name(listing) : !g_file_test(folder, G_FILE_TEST_EXISTS)) ||
+	       fail(error, "%s: already there; name a new or empty folder", folder);
+}
+
+bool extract_write(struct extract *extract, GError **error)
+{
+	g_autofree char *folder = g_canonicalize_filename(extract->folder, NULL);
+	g_autofree char *parent = g_path_get_dirname(folder);
+	g_autofree char *hidden = g_build_filename(parent, ".ncclana-partial-XXXXXX", NULL);
+	g_autofree struct clock_report *clocks =
+		g_new0(struct clock_report, extract->launch->clocks + 1);
+	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+	struct work work = { extract, clocks, extract->range, hidden, paths };
+
+	if (!is_free(extract->folder, error) || !choose_range(&work, error) ||
+	    !uninterrupted(error))
+		return false;
+	if (!g_mkdtemp_full(hidden, 0777))
+		return cannot_write(extract, error);
+	if (write_traces(&work, error) &&
+	    (g_rename(hidden, folder) == 0 || cannot_write(extract, error)))
+		return true;
+	for (unsigned p = 0; p < paths->len; p++)
+		g_unlink(paths->pdata[p]);
+	g_rmdir(hidden);
+	return false;
+}

@@ -1,0 +1,113 @@
+#include "analyzer/cli/selection.h"
+#include "analyzer/extract/extract.h"
+#include "analyzer/text/table.h"
+#include "analyzer/text/units.h"
+
+static bool mark_range(const char *text, GPtrArray *ranks, bool *chosen, GError **error)
+{
+	g_auto(GStrv) ends = g_strsplit(text, "-", 2);
+	guint64 first, last;
+	bool any = false;
+
+	if (!ends[0] ||
+	    !g_ascii_string_to_unsigned(g_strstrip(ends[0]), 10, 0, G_MAXINT, &first, NULL) ||
+	    !g_ascii_string_to_unsigned(g_strstrip(ends[ends[1] != NULL]), 10, first, G_MAXINT,
+					&last, NULL))
+		return fail(error, "--ranks: '%s' is not a rank or a range, as in 0-7,13", text);
+	for (unsigned r = 0; r < ranks->len; r++) {
+		guint64 number = ((struct rank *)ranks->pdata[r])->number;
+
+		if (number >= first && number <= last)
+			any = chosen[r] = true;
+	}
+	return any || fail(error, "--ranks: the launch has no trace of rank %s", text);
+}
+
+static GPtrArray *choose_ranks(const char *text, GPtrArray *ranks, GError **error)
+{
+	g_auto(GStrv) ranges = g_strsplit(text ? text : "", ",", 0);
+	g_autofree bool *chosen = g_new0(bool, ranks->len + 1);
+	GPtrArray *kept;
+
+	if (text && !*ranges && !mark_range(text, ranks, chosen, error))
+		return NULL;
+	for (char **range = ranges; *range; range++)
+		if (!mark_range(*range, ranks, chosen, error))
+			return NULL;
+	kept = g_ptr_array_new();
+	for (unsigned r = 0; r < ranks->len; r++)
+		if (!text || chosen[r])
+			g_ptr_array_add(kept, ranks->pdata[r]);
+	return kept;
+}
+
+/* So that the user can make sense of an answer that names a stand-in. */
+static void print_hosts(const struct extract *extract)
+{
+	g_autoptr(Table) table = table_new("in the extract|host");
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (unsigned r = 0; r < extract->ranks->len; r++) {
+		const char *host = rank_fact(extract->ranks->pdata[r], "host");
+
+		if (!host || !g_hash_table_add(seen, (char *)host))
+			continue;
+		table_cell(table, "%s", anonymous_host(extract->anonymizer, host));
+		table_cell(table, "%s", host);
+	}
+	if (g_hash_table_size(seen))
+		table_print(table);
+}
+
+static void report(const struct extract *extract)
+{
+	if (extract->anonymizer)
+		print_hosts(extract);
+	if (extract->begins_earlier)
+		cli_message("began before --from, to show how the unfinished operations started");
+	if (extract->ends_later)
+		cli_message("kept the end, since nothing more finishes after --to");
+	cli_message("wrote %u trace file%s, %s, in %s", extract->files, text_plural(extract->files),
+		    text_bytes((double)extract->bytes).text, extract->folder);
+}
+
+static int run(const struct command *command, int argc, char **argv, GError **error)
+{
+	g_autofree char *folder = NULL, *rank_list = NULL;
+	gboolean anonymize = FALSE;
+	const GOptionEntry options[] = {
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &folder, "A new or empty folder",
+		  "DIR" },
+		{ "ranks", 0, 0, G_OPTION_ARG_STRING, &rank_list, "Only these ranks, as in 0-7,13",
+		  "LIST" },
+		{ "anonymize", 0, 0, G_OPTION_ARG_NONE, &anonymize,
+		  "Leave no host, user, account, path or address in it" },
+		{ NULL },
+	};
+	g_auto(Selection) selection = { 0 };
+	g_auto(GStrv) paths =
+		cli_parse(command, options, selection_options(&selection), argv, error);
+
+	if (paths && (!folder || !*folder))
+		return fail(error, "extract: expected %s", command->operands);
+	if (!paths || !selection_open(&selection, paths, LATEST_LAUNCH, error))
+		return EXIT_TROUBLE;
+
+	struct launch *launch = selection.launches->pdata[0];
+	g_autoptr(GPtrArray) ranks = choose_ranks(rank_list, launch->ranks, error);
+	g_autoptr(Anonymizer) anonymizer = anonymize ? anonymizer_new(launch) : NULL;
+	struct extract extract = { launch, selection_range(&selection, launch), ranks, anonymizer,
+				   folder };
+
+	if (ranks && extract_write(&extract, error))
+		report(&extract);
+	return EXIT_FINE;
+}
+
+const struct command extract_command = {
+	"extract",
+	"RUN... -o DIR",
+	"a smaller run to pass on",
+	"ncclana extract ncclrec-4711 --from -2m --anonymize -o report-4711",
+	run,
+};
