@@ -1,0 +1,85 @@
+#include "analyzer/page/moments.h"
+
+#include "analyzer/export/operation.h"
+
+#define WITHOUT_STEPS_NS 1e9
+#define STEPS_SHOWN 2
+
+static void paint(const struct period *period, struct moments_row *row, enum moment moment,
+		  int64_t start_ns, int64_t end_ns)
+{
+	if (end_ns < period->start_ns || start_ns > period->end_ns)
+		return;
+	for (unsigned c = period_column(period, start_ns); c <= period_column(period, end_ns); c++)
+		row->columns[c] = MAX(row->columns[c], moment);
+}
+
+static void paint_operation(const struct period *period, struct moments_row *row,
+			    const struct operation_row *operation)
+{
+	int64_t start_ns = operation->start_ns < 0 ? operation->issue_ns : operation->start_ns;
+	int64_t met_ns = start_ns + (operation->wait_ns > 0 ? (int64_t)operation->wait_ns : 0);
+	bool running = operation->status == NT_RUNNING || operation->status == NT_TRANSFERRING;
+
+	if (!operation->counted) {
+		paint(period, row, running ? MOMENT_STUCK : MOMENT_NOT_STARTED, start_ns,
+		      INT64_MAX);
+	} else if (operation->start_ns < 0) {
+		paint(period, row, MOMENT_UNTIMED, start_ns, start_ns);
+	} else {
+		paint(period, row, MOMENT_WAITING, start_ns, met_ns);
+		paint(period, row, MOMENT_TRANSFER, met_ns, operation->end_ns);
+	}
+}
+
+static void on_operations(void *data, const struct op_batch *batch)
+{
+	struct moments *moments = data;
+	struct moments_row *row = moments->rows;
+
+	while (row < moments->rows + moments->count && row->rank != batch->rank)
+		row++;
+	for (size_t i = 0; row < moments->rows + moments->count && i < batch->count; i++) {
+		struct operation_row operation = operation_row(batch, i);
+
+		paint_operation(&moments->period, row, &operation);
+	}
+}
+
+static int by_number(const void *a, const void *b)
+{
+	return ((const struct moments_row *)a)->rank->number -
+	       ((const struct moments_row *)b)->rank->number;
+}
+
+/* One from each group in turn, until there are `most`. */
+static void choose_ranks(struct moments *moments, const GPtrArray *standings, bool at_fault,
+			 unsigned most)
+{
+	for (unsigned turn = 0; turn < most; turn++) {
+		for (unsigned s = 0; s < standings->len && moments->count < most; s++) {
+			const struct standing *standing = standings->pdata[s];
+
+			if (standing->at_fault == at_fault && turn < standing->ranks->len)
+				moments->rows[moments->count++] =
+					(struct moments_row){ standing->ranks->pdata[turn],
+							      at_fault };
+		}
+	}
+}
+
+struct visitor moments_begin(const Diagnosis *diagnosis, const struct period *launch_period)
+{
+	struct moments *moments = g_new0(struct moments, 1);
+	const Steps *steps = diagnosis->steps;
+	int64_t before_ns = steps->count ? STEPS_SHOWN * steps->time.p50 : WITHOUT_STEPS_NS;
+
+	before_ns =
+		MAX(MIN(before_ns, diagnosis->hang_ns - launch_period->start_ns), MOMENT_COLUMNS);
+	moments->period = (struct period){ diagnosis->hang_ns - before_ns,
+					   diagnosis->hang_ns + before_ns / 4, MOMENT_COLUMNS };
+	choose_ranks(moments, diagnosis->standings, true, MOMENT_MOST_RANKS / 2);
+	choose_ranks(moments, diagnosis->standings, false, MOMENT_MOST_RANKS);
+	qsort(moments->rows, moments->count, sizeof(*moments->rows), by_number);
+	return (struct visitor){ moments, on_operations, .meeting = ignore_meeting };
+}

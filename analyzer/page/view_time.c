@@ -1,0 +1,230 @@
+/* The charts that run along the launch's time. */
+#include "analyzer/page/sections.h"
+#include "analyzer/run/limits.h"
+
+#include <math.h>
+
+enum { STEP_HEIGHT = 130, HEAT_HEIGHT = 256, TALLEST_BAND = 16, MOMENT_HEIGHT = 13 };
+enum { MOST_POINTERS = 8, MOST_STANDINGS = 16, MOST_DOTS = 200, LINE_HEIGHT = 12 };
+
+/* The colours reach at least this far, so that a healthy run's noise stays pale. */
+#define LEAST_SHARE 0.1
+
+static void show_onset(const struct plot *plot, int64_t ns, const char *label)
+{
+	double x = plot_x(plot, ns);
+
+	if (ns)
+		html(plot->page,
+		     "<path class=onset d='M%.1f -3V%.0f'/><text class='mid alarm' x=%.1f "
+		     "y=-6>%s</text>",
+		     x, plot->height, x, label);
+}
+
+static void show_trouble(const struct plot *plot, const struct chapter *chapter)
+{
+	if (chapter->diagnosis->hang_ns)
+		show_onset(plot, chapter->diagnosis->hang_ns, "progress stops");
+	else if (chapter->worst)
+		show_onset(plot, chapter->worst->since_ns, "slowdown begins");
+}
+
+static double step_ns(const struct step_stretch *stretch)
+{
+	return (double)stretch->total_ns / stretch->steps;
+}
+
+void show_steps(GString *page, const Postmortem *postmortem, const struct chapter *chapter)
+{
+	const Steps *steps = chapter->stats->steps;
+	const struct step_stretch *all = (struct step_stretch *)steps->stretches->data;
+	unsigned count = steps->stretches->len, cut = 0;
+	struct plot plot = { page, WIDE_PLOT, STEP_HEIGHT, chapter->period };
+	double highest = 0;
+
+	if (!steps->count) {
+		html(page, "<p class=none>The operations do not repeat, so there is no step to "
+			   "time.</p>");
+		return;
+	}
+	for (unsigned i = 0; i < count; i++)
+		highest = MAX(highest, step_ns(&all[i]));
+	plot_begin(&plot, "Step time over the run", WIDE_MARGIN, WIDE_MARGIN);
+	/* One checkpoint must not flatten the rest. */
+	plot_value_axis(&plot, MIN(highest, 4 * steps->time.p50), true);
+	plot_time_axis(&plot, chapter->period.start_ns);
+	html(page, "<polyline class='line%s' points='", count <= MOST_DOTS ? " dotted" : "");
+	for (unsigned i = 0; i < count; i++) {
+		g_string_append_printf(page, "%.1f,%.1f ", plot_x(&plot, all[i].end_ns),
+				       plot_y(&plot, step_ns(&all[i])));
+		cut += step_ns(&all[i]) > plot.top;
+	}
+	html(page, "'/>");
+	show_trouble(&plot, chapter);
+	plot_end(&plot);
+	html(page, "<p class=note>%s steps: median %s, 99th percentile %s, longest %s.%s%s</p>",
+	     text_count(steps->count).text, text_duration(steps->time.p50).text,
+	     text_duration(steps->time.p99).text, text_duration(steps->time.max).text,
+	     all->steps > 1 ? " A point is the mean of several steps." : "",
+	     cut ? " Points above the chart are drawn at its top." : "");
+}
+
+/* Names the findings' ranks in the right margin, where there is room. */
+static void show_pointers(const struct plot *plot, const struct chapter *chapter)
+{
+	const GPtrArray *findings = chapter->diagnosis->findings;
+	const struct bands *bands = &chapter->heat->bands;
+	double taken[MOST_POINTERS];
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < findings->len && count < MOST_POINTERS; i++) {
+		const struct finding *finding = findings->pdata[i];
+		unsigned band = finding->rank / bands->each, other = 0;
+		double y = (band + 0.5) * plot->height / bands->count;
+
+		while (other < count && fabs(taken[other] - y) >= LINE_HEIGHT)
+			other++;
+		if (finding->rank < 0 || finding->severity == SEVERITY_INFO || other < count)
+			continue;
+		taken[count++] = y;
+		html(plot->page, "<text class=alarm x=%.0f y=%.1f>◂ rank %d</text>",
+		     plot->width + 4, y + 4, finding->rank);
+	}
+}
+
+static void show_layer(GString *page, const struct chapter *chapter, enum heat_layer layer,
+		       const char *title, const char *meaning)
+{
+	const struct heat *heat = chapter->heat;
+	size_t count = (size_t)heat->bands.count * heat->period.columns;
+	struct plot plot = { page, WIDE_PLOT, MIN(heat->bands.count * TALLEST_BAND, HEAT_HEIGHT),
+			     heat->period };
+	g_autofree uint8_t *shades = g_malloc(count);
+	double most = layer == HEAT_RATE ? 0 : LEAST_SHARE;
+
+	for (size_t i = 0; i < count; i++)
+		most = fmax(most, heat->cells[layer][i]);
+	for (size_t i = 0; i < count; i++)
+		shades[i] = shade_of(heat->cells[layer][i], most);
+
+	g_autofree char *darkest = layer == HEAT_RATE ? g_strdup_printf("%.0f a second", most)
+						      : g_strdup_printf("%.0f%%", 100 * most);
+
+	html(page, "<figure class='heat %s'><figcaption><b>%s</b> %s ",
+	     layer == HEAT_LATE ? "hot" : "cool", title, meaning);
+	html_scale(page, "0", darkest);
+	html(page, "</figcaption>");
+	plot_begin(&plot, title, WIDE_MARGIN, WIDE_MARGIN);
+	plot_cells(&plot, shades, heat->bands.count, heat->period.columns, shade_classes,
+		   SHADES + 1);
+	plot_rank_axis(&plot, &heat->bands, false);
+	plot_time_axis(&plot, heat->period.start_ns);
+	show_pointers(&plot, chapter);
+	show_trouble(&plot, chapter);
+	plot_end(&plot);
+	html(page, "</figure>");
+}
+
+static bool has_waits(const struct heat *heat)
+{
+	for (size_t i = 0; i < (size_t)heat->bands.count * heat->period.columns; i++)
+		if (!isnan(heat->cells[HEAT_WAITING][i]))
+			return true;
+	return false;
+}
+
+void show_heat(GString *page, const Postmortem *postmortem, const struct chapter *chapter)
+{
+	unsigned each = chapter->heat->bands.each;
+	bool timed = has_waits(chapter->heat);
+
+	if (timed) {
+		show_layer(page, chapter, HEAT_LATE, "Holding others up",
+			   "Share of the time in which a collective lacked only this rank.");
+		show_layer(page, chapter, HEAT_WAITING, "Waiting",
+			   "Share of the time spent waiting for other ranks to arrive.");
+	} else {
+		show_layer(page, chapter, HEAT_RATE, "Operations",
+			   "No waits were measured, so this shows the ranks' pace.");
+	}
+	html(page, "<p class=note>Grey: nothing %sfinished there, or there is no trace.",
+	     timed ? "with a known wait " : "");
+	if (each > 1)
+		html(page, " A row is %u ranks, and shows %s.", each,
+		     timed ? "the one that held others up most, and their mean wait"
+			   : "the slowest");
+	html(page, "</p>");
+}
+
+static void show_moments(GString *page, const struct chapter *chapter)
+{
+	static const char *const classes[MOMENT_KINDS] = { NULL,       "queued",  "waiting",
+							   "transfer", "untimed", "stuck" };
+	static const char *const meanings[MOMENT_KINDS] = {
+		NULL,	    "issued, not seen to start", "waiting for others",
+		"transfer", "issued, without times",	 "started, never finished"
+	};
+	const struct moments *moments = chapter->moments;
+	struct plot plot = { page, WIDE_PLOT, moments->count * MOMENT_HEIGHT, moments->period };
+	struct plot line = { page, WIDE_PLOT, MOMENT_HEIGHT - 3 };
+	bool used[MOMENT_KINDS] = { false };
+
+	html(page, "<figure class=moments>");
+	plot_begin(&plot, "The moments before the hang", WIDE_MARGIN, WIDE_MARGIN);
+	for (unsigned r = 0; r < moments->count; r++) {
+		const struct moments_row *row = &moments->rows[r];
+
+		html(page,
+		     "<g transform='translate(0 %u)'><text class='end %s' x=-6 y=9>rank %d</text>",
+		     r * MOMENT_HEIGHT + 1, row->at_fault ? "alarm" : "", row->rank->number);
+		if (row->at_fault)
+			html(page, "<text class=alarm x=%d y=9>◂ at fault</text>", WIDE_PLOT + 4);
+		plot_cells(&line, row->columns, 1, MOMENT_COLUMNS, classes, MOMENT_KINDS);
+		html(page, "</g>");
+		for (unsigned c = 0; c < MOMENT_COLUMNS; c++)
+			used[row->columns[c]] = true;
+	}
+	plot_time_axis(&plot, chapter->diagnosis->hang_ns);
+	show_trouble(&plot, chapter);
+	plot_end(&plot);
+	html(page, "<figcaption>");
+	for (int kind = 1; kind < MOMENT_KINDS; kind++)
+		if (used[kind])
+			html(page, "<span class=key><i class=%s></i>%s</span>", classes[kind],
+			     meanings[kind]);
+	if (moments->count < chapter->launch->ranks->len)
+		html(page, "%u of %s ranks, from each group below.", moments->count,
+		     text_count(chapter->launch->ranks->len).text);
+	html(page, "</figcaption></figure>");
+}
+
+static void show_standing(GString *page, const struct standing *standing)
+{
+	g_autofree char *ranks = describe_ranks(standing->ranks);
+
+	html(page, "<tr class='%s'><td>%s<td>%s<td>%s<td>%s", standing->at_fault ? "bad" : "",
+	     ranks, standing->at_fault ? "yes" : "",
+	     standing->last_finished ? standing->last_finished : "-",
+	     standing->waits_in ? standing->waits_in : "-");
+}
+
+void show_hang(GString *page, const Postmortem *postmortem, const struct chapter *chapter)
+{
+	const GPtrArray *standings = chapter->diagnosis->standings;
+	unsigned shown = 0;
+
+	if (chapter->moments->count)
+		show_moments(page, chapter);
+	html_table(page, "standings", "Ranks|At fault|Last finished|Waits in");
+	for (int at_fault = true; at_fault >= false; at_fault--) {
+		for (unsigned s = 0; s < standings->len && shown < MOST_STANDINGS; s++) {
+			const struct standing *standing = standings->pdata[s];
+
+			if (standing->at_fault == at_fault) {
+				show_standing(page, standing);
+				shown++;
+			}
+		}
+	}
+	html_table_end(page, shown, standings->len);
+}

@@ -1,0 +1,193 @@
+/* What happened, in words. */
+#include "analyzer/page/sections.h"
+
+#include <math.h>
+
+enum { MOST_FINDINGS = 20, MOST_EVIDENCE = 12, MOST_HOSTS = 16, MOST_RANGES = 4 };
+
+static void append_rank(GString *text, int rank, const char *host)
+{
+	if (rank >= 0)
+		g_string_append_printf(text, "rank %d%s", rank, host ? " on " : "");
+	g_string_append(text, host ? host : "");
+}
+
+static char *title_of(const struct finding *finding)
+{
+	GString *text = g_string_new(finding->kind);
+
+	g_strdelimit(text->str, "_", ' ');
+	text->str[0] = g_ascii_toupper(text->str[0]);
+	if (finding->rank < 0 && !finding->host && !finding->ranks->len)
+		return g_string_free(text, FALSE);
+	g_string_append(text, ": ");
+	if (finding->peer < 0 && finding->ranks->len > (finding->rank >= 0)) {
+		g_autofree char *ranges = text_ranges(finding->ranks, MOST_RANGES);
+
+		g_string_append_printf(text, "rank%s %s", text_plural(finding->ranks->len), ranges);
+		return g_string_free(text, FALSE);
+	}
+	append_rank(text, finding->rank, finding->host);
+	if (finding->peer >= 0) {
+		g_string_append(text, " → ");
+		append_rank(text, finding->peer, finding->peer_host);
+	}
+	return g_string_free(text, FALSE);
+}
+
+char *headline_of(const struct chapter *chapter)
+{
+	if (chapter && chapter->worst)
+		return title_of(chapter->worst);
+	if (!chapter || !chapter->launch->ranks->len)
+		return g_strdup("No NCCL trace");
+	return g_strdup("No hang, straggler or slow link found");
+}
+
+const char *tone_of(const struct chapter *chapter)
+{
+	if (chapter && chapter->worst)
+		return severity_name(chapter->worst->severity);
+	return chapter && chapter->launch->ranks->len && launch_is_complete(chapter->launch)
+		       ? "fine"
+		       : "info";
+}
+
+static void show_excluded_hosts(GString *page, const Postmortem *postmortem)
+{
+	g_autoptr(GPtrArray) findings = g_ptr_array_new();
+
+	for (unsigned c = 0; c < postmortem->chapters->len; c++)
+		g_ptr_array_extend(
+			findings,
+			((struct chapter *)postmortem->chapters->pdata[c])->diagnosis->findings,
+			NULL, NULL);
+
+	g_autoptr(GPtrArray) hosts = findings_exclude_hosts(findings);
+
+	if (!hosts->len)
+		return;
+	html(page, "<p class=exclude><b>Restart without</b>");
+	for (unsigned h = 0; h < MIN(hosts->len, MOST_HOSTS); h++)
+		html(page, " <code>%s</code>", (char *)hosts->pdata[h]);
+	if (hosts->len > MOST_HOSTS)
+		html(page, " and %u more", hosts->len - MOST_HOSTS);
+	html(page, "</p>");
+}
+
+static void show_reservations(GString *page, const Postmortem *postmortem)
+{
+	const struct chapter *chapter = postmortem->first;
+
+	if (postmortem->checks && !verdict_passed(postmortem->checks))
+		html(page, "<p>The run <b>does not pass</b> the profile %s.</p>",
+		     postmortem->profile_name);
+	if (chapter && !chapter->worst && chapter->launch->ranks->len) {
+		if (!launch_is_complete(chapter->launch))
+			html(page, "<p>Some ranks did not end cleanly, or their traces are not "
+				   "whole.</p>");
+		if (!chapter->stats->timed)
+			html(page, "<p>There are no GPU times, so a slow rank may go unseen.</p>");
+	}
+	if (postmortem->is_part)
+		html(page, "<p>This page covers only the time that --from and --to select.</p>");
+}
+
+static void show_extent(GString *page, const struct finding *finding)
+{
+	if (finding->since_ns)
+		html(page, " · since %s", text_time(finding->since_ns).text);
+	if (finding->until_ns)
+		html(page, " · until %s", text_time(finding->until_ns).text);
+	if (finding->lost_ns > 0)
+		html(page, " · cost %s, %.3g GPU-hours", text_duration(finding->lost_ns).text,
+		     finding->lost_gpu_hours);
+}
+
+static void show_advice(GString *page, const struct finding *finding)
+{
+	html(page, "<p class=summary>%s</p>", finding->summary);
+	html_list(page, finding->evidence, MOST_EVIDENCE);
+	if (finding->next_step)
+		html(page, "<p><b>Next</b> %s</p>", finding->next_step);
+}
+
+void show_verdict(GString *page, const Postmortem *postmortem)
+{
+	const struct chapter *chapter = postmortem->first;
+	const struct finding *worst = chapter ? chapter->worst : NULL;
+	g_autofree char *headline = headline_of(chapter);
+	bool fails = postmortem->checks && !verdict_passed(postmortem->checks);
+
+	html(page, "<header id=verdict class=%s><p class=kicker><b>%s</b>",
+	     fails && !worst ? "warning" : tone_of(chapter),
+	     !worst			   ? "verdict"
+	     : chapter->diagnosis->hang_ns ? "the job hung"
+					   : severity_name(worst->severity));
+	if (chapter)
+		html(page, " · launch %s", chapter->launch->id);
+	if (worst)
+		show_extent(page, worst);
+	html(page, "</p><h1>%s</h1>", headline);
+	if (worst)
+		show_advice(page, worst);
+	show_excluded_hosts(page, postmortem);
+	show_reservations(page, postmortem);
+	html(page, "</header>");
+}
+
+void show_findings(GString *page, const Postmortem *postmortem, const struct chapter *chapter)
+{
+	const GPtrArray *findings = chapter->diagnosis->findings;
+	unsigned most = chapter->stats ? MOST_FINDINGS : 1;
+
+	/* The verdict has shown the worst. */
+	for (unsigned i = chapter == postmortem->first && chapter->worst;
+	     i < MIN(findings->len, most); i++) {
+		const struct finding *finding = findings->pdata[i];
+		const char *severity = severity_name(finding->severity);
+		g_autofree char *title = title_of(finding);
+
+		html(page, i ? "<details class='finding %s'>" : "<details class='finding %s' open>",
+		     severity);
+		html(page, "<summary><b>%s</b> <span class=note>%s", title, severity);
+		show_extent(page, finding);
+		html(page, "</span></summary>");
+		show_advice(page, finding);
+		html(page, "</details>");
+	}
+	if (findings->len > most)
+		html(page, "<p class=note><code>ncclana diagnose</code> lists %u more.</p>",
+		     findings->len - most);
+}
+
+static void show_figure(GString *page, const char *label, struct words value, const char *unit)
+{
+	if (!g_str_equal(value.text, "-"))
+		html(page, "<div><dt>%s<dd>%s%s</div>", label, value.text, unit);
+}
+
+void show_figures(GString *page, const Postmortem *postmortem, const struct chapter *chapter)
+{
+	const Report *report = chapter->report;
+	const struct launch *launch = chapter->launch;
+
+	html(page, "<dl class=figures>");
+	show_figure(page, "Ranks", text_count(launch->ranks->len + launch->absentees->len), "");
+	show_figure(page, "Hosts", text_count(report->nodes), "");
+	show_figure(page, "Ran for", text_duration(report->end_ns - report->start_ns), "");
+	show_figure(page, "Median step", text_duration(chapter->stats->steps->time.p50), "");
+	show_figure(page, "In NCCL", text_number(100 * report->communicating_share, 0), "%");
+	show_figure(page, "Waiting", text_number(100 * report->waiting_share, 0), "%");
+	show_figure(page, "GPU utilization", text_number(report->sm_utilization, 0), "%");
+	show_figure(page, "GPU energy", text_number(report->energy_wh, 1), " Wh");
+	html(page, "</dl><p class=note>Started %s. Ending: %s.", text_time(report->start_ns).text,
+	     report->ending);
+	if (report->program)
+		html(page, " Program: %s.", report->program);
+	if (report->user)
+		html(page, " User: %s.", report->user);
+	if (report->account)
+		html(page, " Account: %s.", report->account);
+	html(page, "</p>");
+}
