@@ -12,14 +12,15 @@ struct judge {
 	const GPtrArray *profiles;
 	GPtrArray *limits; /* of all the profiles */
 	bool *limit_met;
+	const Figures *benchmarks;
 	bool saw_traces;
 };
 
 static void check_limits(struct judge *judge, const char *launch, const Figures *figures)
 {
 	for (unsigned i = 0; i < judge->limits->len; i++)
-		judge->limit_met[i] |=
-			check_limit(judge->verdict, judge->limits->pdata[i], launch, figures);
+		judge->limit_met[i] |= check_limit(judge->verdict, judge->limits->pdata[i], launch,
+						   figures, judge->benchmarks);
 }
 
 /* Each reading of the traces happens only if a profile needs it. */
@@ -135,13 +136,12 @@ static void check_validation(Verdict *verdict, const Benchmarks *benchmarks)
 
 static void check_benchmarks(struct judge *judge, const Benchmarks *benchmarks)
 {
-	g_autoptr(Figures) figures = figures_of_benchmarks(benchmarks);
-
 	check_validation(judge->verdict, benchmarks);
-	check_limits(judge, NULL, figures);
+	check_limits(judge, NULL, judge->benchmarks);
 	for (unsigned i = 0; i < judge->limits->len; i++)
 		if (!judge->limit_met[i])
-			check_unmet_limit(judge->verdict, judge->limits->pdata[i], figures);
+			check_unmet_limit(judge->verdict, judge->limits->pdata[i],
+					  judge->benchmarks);
 }
 
 /* A profile for other hardware must not pass merely because none of it applies. */
@@ -190,8 +190,13 @@ Verdict *check_run(const Selection *selection, const GPtrArray *profiles, GError
 			g_ptr_array_add(limits,
 					&g_array_index(profile->limits, struct profile_limit, j));
 	}
+	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(selection->run, error);
+
+	if (!benchmarks)
+		return NULL;
+	g_autoptr(Figures) figures = figures_of_benchmarks(benchmarks);
 	g_autofree bool *limit_met = g_new0(bool, limits->len);
-	struct judge judge = { verdict, profiles, limits, limit_met };
+	struct judge judge = { verdict, profiles, limits, limit_met, figures };
 
 	for (unsigned i = 0; i < launches->len; i++) {
 		struct sweep_range range = selection_range(selection, launches->pdata[i]);
@@ -202,10 +207,6 @@ Verdict *check_run(const Selection *selection, const GPtrArray *profiles, GError
 	if (!judge.saw_traces)
 		check_without_traces(&judge);
 	if (!launches->len && !check_machines(&judge, NULL, error))
-		return NULL;
-	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(selection->run, error);
-
-	if (!benchmarks)
 		return NULL;
 	check_benchmarks(&judge, benchmarks);
 	insist_on_evidence(verdict);

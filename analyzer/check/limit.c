@@ -88,8 +88,17 @@ static void add_check(Verdict *verdict, const struct profile_limit *limit, struc
 	verdict_add(verdict, outcome);
 }
 
+static bool applies_to_any(const struct profile_limit *limit, const Figures *figures)
+{
+	for (unsigned i = 0; i < figures->all->len; i++)
+		if (limit_applies(limit, &g_array_index(figures->all, struct figure, i)))
+			return true;
+	return false;
+}
+
 static bool check_bound(Verdict *verdict, const struct profile_limit *limit, const char *launch,
-			const Figures *figures, enum comparison comparison)
+			const Figures *figures, const Figures *benchmarks,
+			enum comparison comparison)
 {
 	double bound = comparison == AT_LEAST ? limit->min : limit->max;
 	double sign = comparison == AT_LEAST ? 1 : -1;
@@ -134,19 +143,23 @@ static bool check_bound(Verdict *verdict, const struct profile_limit *limit, con
 	if (beyond > 1)
 		g_string_append_printf(detail, "; so are %u more of the %u like it", beyond - 1,
 				       measured);
-	if (!measured)
+	if (!measured && applies_to_any(limit, benchmarks)) {
+		outcome.status = CHECK_NOT_APPLICABLE;
+		g_string_assign(detail, "the trace does not tell, but a benchmark below does");
+	} else if (!measured) {
 		outcome.status = CHECK_NOT_MEASURED;
+	}
 	outcome.detail = detail->str;
 	add_check(verdict, limit, outcome);
 	return true;
 }
 
 bool check_limit(Verdict *verdict, const struct profile_limit *limit, const char *launch,
-		 const Figures *figures)
+		 const Figures *figures, const Figures *benchmarks)
 {
-	bool has_floor = check_bound(verdict, limit, launch, figures, AT_LEAST);
+	bool has_floor = check_bound(verdict, limit, launch, figures, benchmarks, AT_LEAST);
 
-	return check_bound(verdict, limit, launch, figures, AT_MOST) || has_floor;
+	return check_bound(verdict, limit, launch, figures, benchmarks, AT_MOST) || has_floor;
 }
 
 void check_unmet_limit(Verdict *verdict, const struct profile_limit *limit,
