@@ -61,6 +61,35 @@ void finding_set_comm(struct finding *finding, const struct comm *comm)
 	finding->comm = comm ? comm->id : 0;
 }
 
+void finding_set_peer(struct finding *finding, const struct rank *peer)
+{
+	finding->peer = peer->number;
+	finding->peer_host = g_strdup(rank_fact(peer, "host"));
+}
+
+void finding_set_ranks(struct finding *finding, GPtrArray *ranks)
+{
+	g_array_set_size(finding->ranks, 0);
+	for (unsigned r = 0; r < ranks->len; r++)
+		g_array_append_vals(finding->ranks, &((struct rank *)ranks->pdata[r])->number, 1);
+}
+
+void finding_name_no_rank(struct finding *finding, bool keep_host)
+{
+	finding->rank = -1;
+	g_clear_pointer(&finding->gpu_uuid, g_free);
+	if (!keep_host)
+		g_clear_pointer(&finding->host, g_free);
+}
+
+bool ranks_share_a_host(GPtrArray *ranks)
+{
+	for (unsigned r = 1; r < ranks->len; r++)
+		if (((struct rank *)ranks->pdata[r])->host_index != ((struct rank *)ranks->pdata[0])->host_index)
+			return false;
+	return true;
+}
+
 const char *severity_name(enum severity severity)
 {
 	return severities[severity];
@@ -87,6 +116,12 @@ static int by_name(const void *a, const void *b)
 	return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
+static void add_once(GPtrArray *hosts, char *host)
+{
+	if (host && !g_ptr_array_find_with_equal_func(hosts, host, g_str_equal, NULL))
+		g_ptr_array_add(hosts, host);
+}
+
 GPtrArray *findings_exclude_hosts(GPtrArray *findings)
 {
 	GPtrArray *hosts = g_ptr_array_new();
@@ -94,9 +129,8 @@ GPtrArray *findings_exclude_hosts(GPtrArray *findings)
 	for (unsigned i = 0; i < findings->len; i++) {
 		const struct finding *finding = findings->pdata[i];
 
-		if (finding->exclude_host && finding->host &&
-		    !g_ptr_array_find_with_equal_func(hosts, finding->host, g_str_equal, NULL))
-			g_ptr_array_add(hosts, finding->host);
+		add_once(hosts, finding->exclude_host ? finding->host : NULL);
+		add_once(hosts, finding->exclude_peer_host ? finding->peer_host : NULL);
 	}
 	g_ptr_array_sort(hosts, by_name);
 	return hosts;

@@ -17,7 +17,7 @@ struct finding {
 	uint64_t comm;
 	int64_t since_ns, until_ns;
 	double lost_ns, lost_gpu_hours;
-	bool exclude_host; /* a restart should avoid it */
+	bool exclude_host, exclude_peer_host; /* a restart should avoid it */
 	GArray *ranks;	   /* int: where several ranks share one cause, all of them */
 	char *summary, *next_step;
 	GPtrArray *evidence;
@@ -30,6 +30,16 @@ struct finding *finding_add(GPtrArray *findings, const char *kind, enum severity
 			    const struct launch *launch, const struct rank *rank);
 void finding_evidence(struct finding *finding, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void finding_set_comm(struct finding *finding, const struct comm *comm);
+
+void finding_set_peer(struct finding *finding, const struct rank *peer);
+
+/* `ranks` are struct rank. */
+void finding_set_ranks(struct finding *finding, GPtrArray *ranks);
+
+/* Where the evidence does not single one out. */
+void finding_name_no_rank(struct finding *finding, bool keep_host);
+
+bool ranks_share_a_host(GPtrArray *ranks);
 
 const char *severity_name(enum severity severity);
 

@@ -1,1 +1,9 @@
-analyzer_sources += files('finding.c', 'finding_views.c')
+analyzer_sources += files(
+  'finding.c', 'finding_views.c', 'operation.c',
+  # Hangs and mismatches.
+  'tails.c', 'mismatch.c', 'exchange_pairs.c', 'waits.c', 'missing_rank.c', 'untraced_rank.c',
+  'stalled_link.c', 'deadlock.c', 'hang.c',
+  # Slow runs.
+  'timeline.c', 'spell.c', 'periods.c', 'lateness.c', 'stages.c', 'straggler.c', 'slow_link.c',
+  'diagnose.c', 'diagnosis_views.c', 'diagnose_command.c')
+commands += 'diagnose'

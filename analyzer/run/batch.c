@@ -49,15 +49,11 @@ static bool has_exchange(const struct nt_operation *keys, size_t count)
 
 /* NCCL moves the bytes of a gather or a broadcast whatever their type, so only reductions and
  * their element types must agree. A folded all-to-all is checked through its messages. */
-static uint64_t signature_of(const struct nt_operation *keys, uint64_t bytes)
+uint64_t operation_signature(const struct nt_operation *row)
 {
-	unsigned func = keys->func;
-	bool reduces = func == NT_ALL_REDUCE || func == NT_REDUCE_SCATTER || func == NT_REDUCE;
-	bool rooted = func == NT_BROADCAST || func == NT_REDUCE || func == NT_GATHER ||
-		      func == NT_SCATTER;
+	uint64_t bytes = row->count * nt_type_size(row->type);
 
-	return (bytes * 31 + (reduces ? keys->type : 0)) * 0x9e3779b97f4a7c15u +
-	       (rooted ? keys->peer : 0);
+	return (bytes * 31 + (nt_reduces(row->func) ? row->type : 0)) * 0x9e3779b97f4a7c15u + (nt_is_rooted(row->func) ? row->peer : 0);
 }
 
 static void describe_shape(struct op_shape *shape, const struct rank *rank,
@@ -73,7 +69,7 @@ static void describe_shape(struct op_shape *shape, const struct rank *rank,
 	shape->comm_rank = membership->rank;
 	shape->bytes = keys->count * nt_type_size(keys->type);
 	shape->size = nt_operation_size(keys->func, shape->bytes, shape->comm->size);
-	shape->signature = signature_of(keys, shape->bytes);
+	shape->signature = operation_signature(keys);
 	shape->counted = keys->status < NT_CALLED;
 	shape->gpu_timed = shape->counted &&
 			   (keys->timing == NT_GPU_TIMED || keys->timing == NT_GPU_END_EARLY);

@@ -36,7 +36,7 @@ char *describe_ranks(GPtrArray *ranks)
 		const struct rank *rank = ranks->pdata[r];
 
 		g_array_append_vals(numbers, &rank->number, 1);
-		add_host(hosts, seen, rank->host);
+		add_host(hosts, seen, rank_fact(rank, "host"));
 	}
 	return describe(numbers, hosts);
 }

@@ -119,6 +119,8 @@ static inline int64_t clock_report_align(const struct clock_report *clock, int64
 bool sweep(struct launch *launch, const struct sweep_range *range, const struct visitor *visitors,
 	   size_t visitor_count, struct clock_report *clocks, GError **error);
 
+uint64_t operation_signature(const struct nt_operation *row);
+
 /* Whether the collective or message happened, as far as anyone can tell. */
 static inline bool meeting_happened(const struct meeting *meeting)
 {

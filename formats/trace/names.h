@@ -39,6 +39,16 @@ static inline bool nt_is_p2p(unsigned func)
 	return func == NT_SEND || func == NT_RECV;
 }
 
+static inline bool nt_reduces(unsigned func)
+{
+	return func == NT_ALL_REDUCE || func == NT_REDUCE_SCATTER || func == NT_REDUCE;
+}
+
+static inline bool nt_is_rooted(unsigned func)
+{
+	return func == NT_BROADCAST || func == NT_REDUCE || func == NT_GATHER || func == NT_SCATTER;
+}
+
 /* No member of these can end before every member has started. */
 static inline bool nt_is_barrier(unsigned func)
 {

@@ -34,3 +34,11 @@ def assert_counts_match(stats, truth):
 def dump(run, table):
     rows = map(json.loads, ncclana("dump", run).stdout.splitlines())
     return [row for row in rows if row["table"] == table]
+
+
+def warnings_of(result):
+    return [finding for finding in result["findings"] if finding["severity"] != "info"]
+
+
+def diagnose(*arguments):
+    return json.loads(ncclana("diagnose", "--json", "--fail-on", "never", *arguments).stdout)

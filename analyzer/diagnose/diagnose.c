@@ -1,0 +1,154 @@
+#include "analyzer/diagnose/diagnose.h"
+
+#include "analyzer/context/cite.h"
+#include "analyzer/diagnose/hang.h"
+#include "analyzer/diagnose/mismatch.h"
+#include "analyzer/diagnose/slowness.h"
+#include "analyzer/run/limits.h"
+#include "analyzer/text/units.h"
+
+#include <math.h>
+
+enum { TAILS, MISMATCHES, EXCHANGE_PAIRS, TIMELINES, SLOW_LINKS, STEPS, VISITORS };
+
+/* Hosts' clocks may differ by this much before they are aligned. */
+#define CLOCK_SLACK_NS (2000 * MILLISECOND_NS)
+
+static bool sees_the_end(const struct launch *launch, const struct sweep_range *range)
+{
+	return launch->ranks->len && range->to_ns >= launch->end_ns && !rank_fact(launch->ranks->pdata[0], "extracted_end");
+}
+
+/* A hang that lasts into the range is only understood from where it began. */
+static struct sweep_range with_start_of_hang(const struct launch *launch, struct sweep_range range)
+{
+	for (unsigned r = 0; r < launch->ranks->len && sees_the_end(launch, &range) && range.from_ns != INT64_MIN; r++) {
+		GArray *open = ((struct rank *)launch->ranks->pdata[r])->open_operations;
+
+		for (unsigned i = 0; i < open->len; i++)
+			range.from_ns = MIN(range.from_ns, MAX(g_array_index(open, struct nt_operation, i).issue_ns, 0) - CLOCK_SLACK_NS);
+	}
+	return range;
+}
+
+/* Over the time in which anything happened: a long hang must not crowd out the steps before it. */
+static struct windows windows_over(const struct launch *launch, const struct sweep_range *range)
+{
+	const struct rank *first = launch->ranks->len ? launch->ranks->pdata[0] : NULL;
+	int64_t start_ns = INT64_MAX, end_ns = 0;
+
+	for (unsigned r = 0; r < launch->ranks->len; r++) {
+		const struct rank *rank = launch->ranks->pdata[r];
+
+		/* The aligned clock is the first rank's. */
+		if (rank->clock_index != first->clock_index)
+			continue;
+		start_ns = MIN(start_ns, rank->start_ns);
+		end_ns = MAX(end_ns, rank->last.last_activity_ns > 0 && rank->last.ending != NT_STILL_RUNNING ? MIN(rank->last.last_activity_ns, rank->end_ns) : rank->end_ns);
+	}
+	for (unsigned r = 0; r < launch->ranks->len; r++) {
+		const struct rank *rank = launch->ranks->pdata[r];
+
+		if (rank->last.last_activity_ns - CLOCK_SLACK_NS > end_ns)
+			end_ns = MIN(rank->last.last_activity_ns, rank->end_ns);
+	}
+	start_ns = MAX(MIN(start_ns, end_ns), MIN(range->from_ns, end_ns));
+	end_ns = CLAMP(range->to_ns, start_ns, end_ns);
+	return (struct windows){ start_ns, (end_ns - start_ns) / (WINDOWS - 1) + 1 };
+}
+
+static void note(Diagnosis *diagnosis, const char *sentence)
+{
+	g_ptr_array_add(diagnosis->notes, g_strdup(sentence));
+}
+
+static void say_what_cannot_be_told(Diagnosis *diagnosis, const struct tail *tails)
+{
+	const struct launch *launch = diagnosis->launch;
+	bool timed = false;
+
+	for (unsigned r = 0; r < launch->ranks->len; r++)
+		timed |= tails[r].had_gpu_times;
+	limits_of_data(launch, diagnosis->notes);
+	limits_of_recording(launch, diagnosis->notes);
+	if (!launch->ranks->len)
+		return;
+	if (!timed)
+		note(diagnosis, "Without GPU times, a slow or stuck GPU cannot be told from its victims, and a hang in which every rank issued the same calls may look like an idle job.");
+	if (isnan(diagnosis->clock_error_ns))
+		note(diagnosis, timed ? "No collective ties some hosts' clocks together, so times on different hosts may be off." : "Nothing ties the hosts' clocks together, so a late rank is found only among those of its own host.");
+	if (!diagnosis->steps->count && timed)
+		note(diagnosis, "The operations do not repeat in steps, so only a lasting share of lost time counts as slowness.");
+}
+
+static int cause_first(const void *left, const void *right)
+{
+	const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
+
+	if (a->severity != b->severity)
+		return (int)b->severity - (int)a->severity;
+	if (a->lost_ns != b->lost_ns)
+		return a->lost_ns < b->lost_ns ? 1 : -1;
+	return (a->since_ns > b->since_ns) - (a->since_ns < b->since_ns);
+}
+
+static void judge(Diagnosis *diagnosis, const struct visitor *visitors, const struct clock_report *clocks, bool with_the_end)
+{
+	const struct launch *launch = diagnosis->launch;
+	struct tail *tails = tails_end(visitors[TAILS].data, launch, clocks);
+	g_autoptr(Timelines) timelines = visitors[TIMELINES].data;
+	g_autofree int64_t *mismatch_ns = g_new0(int64_t, launch->comms->len + 1);
+
+	for (unsigned c = 0; c < launch->clocks; c++)
+		diagnosis->clock_error_ns = isnan(clocks[c].error_ns) ? NAN : MAX(clocks[c].error_ns, diagnosis->clock_error_ns);
+	diagnosis->steps = steps_end(visitors[STEPS].data);
+	mismatches_end(visitors[MISMATCHES].data, tails, diagnosis->findings, mismatch_ns);
+	exchange_pairs_end(visitors[EXCHANGE_PAIRS].data, diagnosis->findings, mismatch_ns);
+	if (with_the_end) {
+		g_autoptr(Waits) waits = waits_find(launch, tails, mismatch_ns);
+
+		explain_hang(waits, diagnosis);
+	}
+	find_stragglers(timelines, diagnosis->steps, diagnosis->findings);
+	slow_links_end(visitors[SLOW_LINKS].data, diagnosis->findings);
+	say_what_cannot_be_told(diagnosis, tails);
+	tails_free(tails, launch);
+
+	g_ptr_array_sort(diagnosis->findings, cause_first);
+	for (unsigned f = 0; f < diagnosis->findings->len; f++) {
+		struct finding *finding = diagnosis->findings->pdata[f];
+
+		if (finding->host)
+			context_cite(launch, finding);
+	}
+}
+
+Diagnosis *diagnose(struct launch *launch, const struct sweep_range *wanted, GError **error)
+{
+	struct sweep_range range = with_start_of_hang(launch, *wanted);
+	struct windows windows = windows_over(launch, wanted);
+	g_autofree struct clock_report *clocks = g_new0(struct clock_report, launch->clocks + 1);
+	g_autoptr(Diagnosis) diagnosis = g_new(Diagnosis, 1);
+	const struct visitor visitors[VISITORS] = {
+		[TAILS] = tails_begin(launch),
+		[MISMATCHES] = mismatches_begin(launch),
+		[EXCHANGE_PAIRS] = exchange_pairs_begin(launch),
+		[TIMELINES] = timelines_begin(launch, &windows),
+		[SLOW_LINKS] = slow_links_begin(launch, &windows),
+		[STEPS] = steps_begin(launch),
+	};
+	bool swept = sweep(launch, &range, visitors, VISITORS, clocks, error);
+
+	*diagnosis = (Diagnosis){ launch, findings_new(), g_ptr_array_new(), .notes = g_ptr_array_new_with_free_func(g_free) };
+	judge(diagnosis, visitors, clocks, sees_the_end(launch, wanted));
+	return swept ? g_steal_pointer(&diagnosis) : NULL;
+}
+
+void diagnosis_free(Diagnosis *diagnosis)
+{
+	g_ptr_array_unref(diagnosis->findings);
+	g_ptr_array_unref(diagnosis->standings);
+	g_ptr_array_unref(diagnosis->notes);
+	steps_free(diagnosis->steps);
+	g_free(diagnosis);
+}

@@ -1,0 +1,69 @@
+#include "analyzer/cli/selection.h"
+#include "analyzer/diagnose/diagnosis_views.h"
+#include "analyzer/diagnose/finding_views.h"
+#include "analyzer/text/json.h"
+#include "analyzer/text/units.h"
+
+static void print_json(GPtrArray *diagnoses, GPtrArray *findings)
+{
+	json_t *result = findings_json(findings), *launches = json_array();
+
+	for (unsigned i = 0; i < diagnoses->len; i++)
+		json_array_append_new(launches, diagnosis_json(diagnoses->pdata[i]));
+	json_object_set_new(result, "launches", launches);
+	json_print(result);
+}
+
+static void print_text(GPtrArray *diagnoses, GPtrArray *findings, bool all_rows)
+{
+	g_autoptr(GPtrArray) hosts = findings_exclude_hosts(findings);
+
+	for (unsigned i = 0; i < diagnoses->len; i++) {
+		if (i)
+			putchar('\n');
+		diagnosis_print(diagnoses->pdata[i], all_rows);
+	}
+	if (!hosts->len)
+		return;
+	g_ptr_array_add(hosts, NULL);
+
+	g_autofree char *list = g_strjoinv(",", (char **)hosts->pdata);
+
+	putchar('\n');
+	text_line("Exclude on restart: %s", list);
+}
+
+static int run(const struct command *command, int argc, char **argv, GError **error)
+{
+	gboolean json = FALSE, all_rows = FALSE;
+	g_autofree char *fail_on = NULL;
+	const GOptionEntry options[] = { CLI_JSON_OPTION(&json), CLI_ALL_OPTION(&all_rows), CLI_FAIL_ON_OPTION(&fail_on), { NULL } };
+	g_auto(Selection) selection = { 0 };
+	g_auto(GStrv) paths = cli_parse(command, options, selection_options(&selection), argv, error);
+	g_autoptr(GPtrArray) diagnoses = g_ptr_array_new_with_free_func((GDestroyNotify)diagnosis_free);
+	g_autoptr(GPtrArray) findings = g_ptr_array_new();
+	int threshold;
+
+	if (!paths || !severity_parse(fail_on, &threshold, error) || !selection_open(&selection, paths, ALL_LAUNCHES, error))
+		return EXIT_TROUBLE;
+	if (!selection.launches->len)
+		return fail(error, "%s: holds no recorded job, only imported results", paths[0]);
+	for (unsigned l = 0; l < selection.launches->len; l++) {
+		struct sweep_range range = selection_range(&selection, selection.launches->pdata[l]);
+		Diagnosis *diagnosis = diagnose(selection.launches->pdata[l], &range, error);
+
+		if (!diagnosis)
+			return EXIT_TROUBLE;
+		g_ptr_array_add(diagnoses, diagnosis);
+		g_ptr_array_extend(findings, diagnosis->findings, NULL, NULL);
+	}
+	if (json)
+		print_json(diagnoses, findings);
+	else
+		print_text(diagnoses, findings, all_rows);
+	return findings_reach(findings, threshold) ? EXIT_VERDICT : EXIT_FINE;
+}
+
+const struct command diagnose_command = {
+	"diagnose", "RUN...", "name the rank or link behind a hang or a slowdown", "ncclana diagnose ncclrec-4711", run,
+};

@@ -1,0 +1,230 @@
+#include "analyzer/diagnose/lateness.h"
+
+#include <math.h>
+
+/* Members of one communicator that can be compared, over the periods in which all were at work. */
+struct panel {
+	const Periods *periods;
+	const struct comm *comm;
+	unsigned count;
+	struct panelist {
+		const struct timeline *timeline;
+		const struct share *share;
+		int comm_rank;
+	} *members;
+	struct spell seen;
+};
+
+typedef double measure_fn(const Periods *periods, const struct panelist *member, unsigned period);
+
+static double sum_over(const Periods *periods, const float *values, size_t stride, unsigned period)
+{
+	double sum = 0;
+
+	for (unsigned w = periods->edges[period]; w < periods->edges[period + 1]; w++)
+		sum += values[w * stride];
+	return sum / period_length_ns(periods, period);
+}
+#define SUM_OF(field) sum_over(periods, &member->timeline->windows->field, sizeof(struct window) / sizeof(float), period)
+
+static double own_time(const Periods *periods, const struct panelist *member, unsigned period)
+{
+	return own_share(periods, member->timeline, period);
+}
+
+static double time_here(const Periods *periods, const struct panelist *member, unsigned period)
+{
+	return sum_over(periods, member->share->kernel_ns, 1, period);
+}
+
+static double time_elsewhere(const Periods *periods, const struct panelist *member, unsigned period)
+{
+	return SUM_OF(kernel_ns) - time_here(periods, member, period);
+}
+
+static double load(const Periods *periods, const struct panelist *member, unsigned period)
+{
+	return SUM_OF(received);
+}
+
+/* How long before the last member it issues, as a share of a step. */
+static double lead(const Periods *periods, const struct panelist *member, unsigned period)
+{
+	double sum = 0, weight = 0;
+
+	for (unsigned w = periods->edges[period]; w < periods->edges[period + 1]; w++) {
+		sum += member->share->lead[w];
+		weight += member->share->weight[w];
+	}
+	return weight ? sum / weight / periods->step_ns : 0;
+}
+
+/* A row of periods for each member: how far it is above the median of the others. `usual`, unless
+ * NULL, gets a like table of those medians. */
+static double *excesses(const struct panel *panel, measure_fn *measure, double *usual)
+{
+	unsigned periods = panel->seen.end - panel->seen.first;
+	g_autofree double *values = g_new(double, 2 * panel->count);
+	double *table = g_new(double, (size_t)panel->count * periods), *medians = values + panel->count;
+
+	for (unsigned p = 0; p < periods; p++) {
+		for (unsigned m = 0; m < panel->count; m++)
+			values[m] = measure(panel->periods, &panel->members[m], panel->seen.first + p);
+		medians_of_others(values, panel->count, medians);
+		for (size_t m = 0; m < panel->count; m++) {
+			table[m * periods + p] = values[m] - medians[m];
+			if (usual)
+				usual[m * periods + p] = medians[m];
+		}
+	}
+	return table;
+}
+
+/* The typical member's: a straggler's own varies with it. */
+static double pooled_noise(const struct panel *panel, const double *table)
+{
+	size_t periods = panel->seen.end - panel->seen.first;
+	unsigned asked = MIN(panel->count, 32);
+	g_autofree double *noises = g_new(double, asked);
+
+	for (unsigned i = 0; i < asked; i++)
+		noises[i] = noise_of(table + (size_t)i * panel->count / asked * periods, periods);
+	return quantile(noises, asked, 0.5);
+}
+
+/* More tokens for a rank's experts are more work, not a fault. It receives as much again when the
+ * results come back, whatever its load, so that surplus counts twice. */
+static void allow_for_load(const struct panel *panel, double *own, const double *usual_own)
+{
+	size_t cells = (size_t)panel->count * (panel->seen.end - panel->seen.first);
+	g_autofree double *usual_load = g_new(double, cells);
+	g_autofree double *extra_load = excesses(panel, load, usual_load);
+	size_t periods = cells / panel->count;
+
+	for (size_t first = 0; first < cells; first += periods) {
+		g_autofree double *surplus = g_new(double, periods);
+		double lasting;
+
+		for (size_t p = 0; p < periods; p++)
+			surplus[p] = usual_load[first + p] > 0 ? extra_load[first + p] / usual_load[first + p] : 0;
+		lasting = quantile(surplus, periods, 0.5);
+		for (size_t cell = first; cell < first + periods; cell++) {
+			double now = usual_load[cell] > 0 ? extra_load[cell] / usual_load[cell] : 0;
+
+			own[cell] -= 2 * MAX(MAX(now, lasting), 0) * MAX(usual_own[cell], 0);
+		}
+	}
+}
+
+static struct laggard laggard_of(const struct panel *panel, unsigned member, const struct spell *spell, double level)
+{
+	const struct panelist *panelist = &panel->members[member];
+	struct spell whole = { spell->first + panel->seen.first, spell->end + panel->seen.first, level };
+	double span_ns = period_start_ns(panel->periods, whole.end) - period_start_ns(panel->periods, whole.first);
+
+	return (struct laggard){ panelist->timeline->rank, panel->comm, panelist->comm_rank, whole, panel->seen, level * span_ns };
+}
+
+static void judge_by_gpu_times(const struct panel *panel, GArray *laggards)
+{
+	size_t periods = panel->seen.end - panel->seen.first;
+	g_autofree double *usual_own = g_new(double, panel->count * periods);
+	g_autofree double *own = excesses(panel, own_time, usual_own);
+	g_autofree double *here = NULL, *elsewhere = NULL;
+	double noise = pooled_noise(panel, own);
+
+	allow_for_load(panel, own, usual_own);
+	for (unsigned m = 0; m < panel->count; m++) {
+		struct laggard laggard;
+		struct spell spell;
+		double others_wait;
+
+		if (!spell_find(own + m * periods, periods, LEAST_SHARE, noise, FEWEST_PERIODS, &spell))
+			continue;
+		here = here ? here : excesses(panel, time_here, NULL);
+		elsewhere = elsewhere ? elsewhere : excesses(panel, time_elsewhere, NULL);
+		others_wait = -spell_level(here + m * periods, &spell);
+		laggard = laggard_of(panel, m, &spell, MIN(spell.level, others_wait));
+		laggard.waits_elsewhere = spell_level(elsewhere + m * periods, &spell) > LEAST_SHARE / 2;
+		if (others_wait >= LEAST_SHARE * 3 / 4 && laggard.lost_ns > panel->members[!m].share->doubt_ns * (double)(spell.end - spell.first) / periods)
+			g_array_append_val(laggards, laggard);
+	}
+}
+
+static void judge_by_issue_times(const struct panel *panel, GArray *laggards)
+{
+	size_t periods = panel->seen.end - panel->seen.first;
+	g_autofree double *late = excesses(panel, lead, NULL);
+	double noise = pooled_noise(panel, late);
+
+	for (size_t cell = 0; cell < panel->count * periods; cell++)
+		late[cell] = -late[cell];
+	for (unsigned m = 0; m < panel->count; m++) {
+		const struct share *share = panel->members[m].share;
+		struct laggard laggard;
+		struct spell spell;
+
+		/* A host that is more than a step behind another is only less far ahead of its GPU. */
+		if (!spell_find(late + m * periods, periods, 2 * LEAST_SHARE, noise, FEWEST_PERIODS, &spell) || spell.level > 1 ||
+		    (!share->unaligned && spell.level * panel->periods->step_ns < share->clock_error_ns))
+			continue;
+		laggard = laggard_of(panel, m, &spell, spell.level);
+		laggard.by_issue_times = true;
+		g_array_append_val(laggards, laggard);
+	}
+}
+
+static const struct timeline *timeline_of(const Periods *periods, const struct rank *rank)
+{
+	return &periods->timelines->ranks[rank->index];
+}
+
+bool has_all_its_times(const struct rank *rank)
+{
+	return !rank->last.dropped_operations && !rank->last.dropped_events && !rank_damaged_frames(rank) && !rank->missing_segments && !rank_fact(rank, "sampled");
+}
+
+void laggards_by_gpu_times(const Periods *periods, const struct comm *comm, const unsigned *roles, GArray *laggards)
+{
+	g_autofree struct panelist *members = g_new(struct panelist, comm->size);
+	struct panel panel = { periods, comm, 0, members };
+	int64_t from_ns = 0, to_ns = INT64_MAX;
+
+	for (int m = 0; m < comm->size && (m || has_one_role(comm, roles)); m++) {
+		const struct timeline *timeline = comm->members[m] ? timeline_of(periods, comm->members[m]) : NULL;
+		const struct share *share = timeline ? timeline_share(timeline, comm) : NULL;
+
+		if (!share || share->timed < FEWEST_PERIODS || !has_all_its_times(timeline->rank))
+			continue;
+		members[panel.count++] = (struct panelist){ timeline, share, m };
+		from_ns = MAX(from_ns, share->first_ns);
+		to_ns = MIN(to_ns, timeline->last_ns);
+	}
+	panel.seen = periods_within(periods, from_ns, to_ns);
+	if (panel.count > 1 && panel.seen.end - panel.seen.first >= FEWEST_PERIODS)
+		judge_by_gpu_times(&panel, laggards);
+}
+
+/* Where hosts' clocks are not tied, only the members on one clock can be compared. */
+void laggards_by_issue_times(const Periods *periods, const struct comm *comm, const unsigned *roles, GArray *laggards)
+{
+	g_autofree struct panelist *members = g_new(struct panelist, comm->size);
+	g_autofree bool *judged = g_new0(bool, comm->size);
+
+	for (int first = 0; first < comm->size && !isnan(periods->step_ns) && periods->count >= FEWEST_PERIODS && (first || has_one_role(comm, roles)); first++) {
+		struct panel panel = { periods, comm, 0, members, { 0, periods->count } };
+
+		for (int m = first; m < comm->size && comm->members[first] && !(m == first && judged[m]); m++) {
+			const struct timeline *timeline = comm->members[m] ? timeline_of(periods, comm->members[m]) : NULL;
+			const struct share *share = timeline ? timeline_share(timeline, comm) : NULL;
+
+			if (!share || !share->lead || share->timed > share->untimed || rank_fact(timeline->rank, "imported_from") ||
+			    (share->unaligned && timeline->rank->clock_index != comm->members[first]->clock_index))
+				continue;
+			members[panel.count++] = (struct panelist){ timeline, share, m };
+			judged[m] = true;
+		}
+		if (panel.count > 1)
+			judge_by_issue_times(&panel, laggards);
+	}
+}

@@ -1,0 +1,21 @@
+/* The causes of a slow run. */
+#ifndef ANALYZER_SLOWNESS_H
+#define ANALYZER_SLOWNESS_H
+
+#include "analyzer/diagnose/finding.h"
+#include "analyzer/diagnose/timeline.h"
+#include "analyzer/stats/steps.h"
+
+/* A smaller loss in all is not worth anyone's night. */
+#define LEAST_LOSS_NS (50.0 * MILLISECOND_NS)
+
+void find_stragglers(const Timelines *timelines, const Steps *steps, GPtrArray *findings);
+
+/* slow_links_end() comes after find_stragglers(), and frees the visitor's data. */
+struct visitor slow_links_begin(const struct launch *launch, const struct windows *windows);
+void slow_links_end(void *data, GPtrArray *findings);
+
+/* Sets its cost, and says so in the evidence. */
+void finding_set_loss(struct finding *finding, const struct launch *launch, double lost_ns);
+
+#endif

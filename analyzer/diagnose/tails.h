@@ -1,0 +1,56 @@
+/* How far each rank got, and what its past says is normal for it. */
+#ifndef ANALYZER_TAILS_H
+#define ANALYZER_TAILS_H
+
+#include "analyzer/diagnose/operation.h"
+
+enum { RECENT_OPERATIONS = 8, HABIT_SLOTS = 4096 };
+
+/* A rank's part in one stream. */
+struct progress {
+	uint64_t key;
+	uint64_t issued;	    /* its highest number + 1 */
+	struct operation unmatched; /* the first since the last that every member joined */
+};
+
+struct tail {
+	const struct rank *rank;
+	GHashTable *progress;
+	GArray *open;	   /* struct operation: in flight at the end or abandoned, in order of issue */
+	GArray *transfers; /* struct nt_transfer: likewise */
+
+	struct operation last_finished;
+	int64_t last_done_ns; /* its end or, where ends are not known, the last issue */
+	int64_t end_ns;	      /* when it was last known to live */
+	bool had_gpu_times;
+
+	int64_t longest_pause_ns, longest_operation_ns; /* after the warm-up */
+	unsigned idle_spells;
+
+	struct operation recent[RECENT_OPERATIONS]; /* the last to be written */
+	unsigned recent_count;
+	uint32_t last_kinds[2];
+	uint8_t habits[HABIT_SLOTS]; /* how often one kind of operation followed another */
+};
+
+/* For a sweep that matches. */
+struct visitor tails_begin(const struct launch *launch);
+
+/* By rank index. Takes the visitor's data. */
+struct tail *tails_end(void *data, const struct launch *launch, const struct clock_report *clocks);
+void tails_free(struct tail *tails, const struct launch *launch);
+
+/* NULL if it issued nothing there. `peer` counts only for messages. */
+const struct progress *tail_progress(const struct tail *tail, const struct comm *comm, unsigned func, unsigned numbering, int peer);
+
+/* Its place in the rank's order was new: by function and communicator alone, or also by size. */
+enum novelty { USUAL, NEW_BY_SIZE, NEW };
+enum novelty tail_novelty(const struct tail *tail, const struct operation *operation);
+
+/* Whether it is recent enough for the two before it to be known. */
+bool tail_knows_place(const struct tail *tail, const struct operation *operation);
+
+/* What the rank issued just before it, or NULL. */
+const struct operation *tail_before(const struct tail *tail, uint64_t id);
+
+#endif
