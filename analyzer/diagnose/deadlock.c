@@ -7,11 +7,13 @@ static struct waiter *waiter_of(const Waits *waits, const struct rank *rank)
 	return &waits->waiters[rank->index];
 }
 
-static bool awaits_one_of(const Waits *waits, const struct blockage *blockage, const bool *set, bool *marks)
+static bool awaits_one_of(const Waits *waits, const struct blockage *blockage, const bool *set,
+			  bool *marks)
 {
 	bool any = false;
 
-	for (enum stance stance = ABSENT; stance <= NOT_STARTED && !blockage->is_explained; stance++) {
+	for (enum stance stance = ABSENT; stance <= NOT_STARTED && !blockage->is_explained;
+	     stance++) {
 		g_autoptr(GPtrArray) ranks = blockage_ranks(blockage, stance);
 
 		for (unsigned r = 0; r < ranks->len; r++) {
@@ -42,7 +44,10 @@ static GPtrArray *ranks_in_rings(const Waits *waits)
 				void *blockage = waits->waiters[r].blockages->pdata[b];
 
 				if (!g_hash_table_contains(verdicts, blockage))
-					g_hash_table_insert(verdicts, blockage, GINT_TO_POINTER(awaits_one_of(waits, blockage, left, awaited)));
+					g_hash_table_insert(
+						verdicts, blockage,
+						GINT_TO_POINTER(awaits_one_of(waits, blockage, left,
+									      awaited)));
 				waiting[r] |= g_hash_table_lookup(verdicts, blockage) != NULL;
 			}
 		}
@@ -64,7 +69,9 @@ static enum novelty novelty_of(const struct waiter *waiter)
 	enum novelty novelty = tail_novelty(waiter->tail, waiter->first);
 
 	for (unsigned i = 0; i < MIN(waiter->tail->open->len, 3); i++)
-		novelty = MAX(novelty, tail_novelty(waiter->tail, &g_array_index(waiter->tail->open, struct operation, i)));
+		novelty = MAX(novelty,
+			      tail_novelty(waiter->tail, &g_array_index(waiter->tail->open,
+									struct operation, i)));
 	return novelty;
 }
 
@@ -84,15 +91,18 @@ static const struct rank *breaks_its_habit(const Waits *waits, GPtrArray *ring)
 }
 
 /* What the member issued just before the blockage, in terms that other members can share. */
-static uint64_t lead_in(const Waits *waits, const struct blockage *blockage, const struct rank *rank)
+static uint64_t lead_in(const Waits *waits, const struct blockage *blockage,
+			const struct rank *rank)
 {
 	const struct tail *tail = waiter_of(waits, rank)->tail;
 	const struct nt_operation *wanted = &blockage->operation.row;
 
 	for (unsigned i = 0; i < tail->open->len; i++) {
-		const struct operation *open = &g_array_index(tail->open, struct operation, i), *before;
+		const struct operation *open = &g_array_index(tail->open, struct operation, i),
+				       *before;
 
-		if (open->comm != blockage->operation.comm || open->row.func != wanted->func || open->row.seq != wanted->seq)
+		if (open->comm != blockage->operation.comm || open->row.func != wanted->func ||
+		    open->row.seq != wanted->seq)
 			continue;
 		before = tail_before(tail, open->row.id);
 		return before ? (uint64_t)before->comm->size << 8 | before->row.func : 1;
@@ -101,7 +111,8 @@ static uint64_t lead_in(const Waits *waits, const struct blockage *blockage, con
 }
 
 /* The one member that comes to the blockage in another way than all the others, who agree. */
-static const struct rank *differs_from_its_peers(const Waits *waits, const struct blockage *blockage)
+static const struct rank *differs_from_its_peers(const Waits *waits,
+						 const struct blockage *blockage)
 {
 	const struct comm *comm = blockage->operation.comm;
 	const struct rank *examples[2] = { NULL };
@@ -120,7 +131,9 @@ static const struct rank *differs_from_its_peers(const Waits *waits, const struc
 		examples[which] = comm->members[m];
 		counts[which]++;
 	}
-	return MIN(counts[0], counts[1]) == 1 && MAX(counts[0], counts[1]) > 1 ? examples[counts[1] == 1] : NULL;
+	return MIN(counts[0], counts[1]) == 1 && MAX(counts[0], counts[1]) > 1
+		       ? examples[counts[1] == 1]
+		       : NULL;
 }
 
 static const struct rank *odd_one(const Waits *waits, GPtrArray *ring, const char **reason)
@@ -146,21 +159,31 @@ unsigned find_deadlock(const Waits *waits, GPtrArray *findings)
 
 	const struct rank *odd = odd_one(waits, ring, &reason);
 	const struct waiter *waiter = waiter_of(waits, odd ? odd : ring->pdata[0]);
-	struct finding *finding = finding_add(findings, "deadlock", SEVERITY_CRITICAL, waits->launch, odd);
+	struct finding *finding =
+		finding_add(findings, "deadlock", SEVERITY_CRITICAL, waits->launch, odd);
 	g_autofree char *who = odd ? rank_words(odd, false) : describe_ranks(ring);
-	g_autofree char *first = operation_words(waiter->first), *second = operation_words(&waiter->awaited_in->operation);
+	g_autofree char *first = operation_words(waiter->first),
+			*second = operation_words(&waiter->awaited_in->operation);
 
 	if (odd) {
-		finding->summary = g_strdup_printf("%s issued %s before %s, and the others the other way round, so they wait for each other.", capitalised(who), first, second);
+		finding->summary = g_strdup_printf("%s issued %s before %s, and the others the "
+						   "other way round, so they wait for each other.",
+						   capitalised(who), first, second);
 		finding_evidence(finding, "%s", reason);
 	} else {
 		finding_set_ranks(finding, ring);
-		finding->summary = g_strdup_printf("%s wait for each other in a ring. Neither their past nor a majority tells whose order is wrong.", capitalised(who));
-		finding_evidence(finding, "Rank %d waits in %s, and is awaited in %s.", waiter->tail->rank->number, first, second);
+		finding->summary =
+			g_strdup_printf("%s wait for each other in a ring. Neither their past nor "
+					"a majority tells whose order is wrong.",
+					capitalised(who));
+		finding_evidence(finding, "Rank %d waits in %s, and is awaited in %s.",
+				 waiter->tail->rank->number, first, second);
 	}
 	finding_set_comm(finding, waiter->awaited_in->operation.comm);
 	finding->since_ns = waits->hang_ns;
 	cite_blockage(finding, waits, waiter->awaited_in);
-	finding->next_step = g_strdup("This is a fault in the program, not in a machine. Make every rank issue its calls on different communicators in one order.");
+	finding->next_step =
+		g_strdup("This is a fault in the program, not in a machine. Make every rank issue "
+			 "its calls on different communicators in one order.");
 	return 1;
 }

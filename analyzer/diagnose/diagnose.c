@@ -16,17 +16,23 @@ enum { TAILS, MISMATCHES, EXCHANGE_PAIRS, TIMELINES, SLOW_LINKS, STEPS, VISITORS
 
 static bool sees_the_end(const struct launch *launch, const struct sweep_range *range)
 {
-	return launch->ranks->len && range->to_ns >= launch->end_ns && !rank_fact(launch->ranks->pdata[0], "extracted_end");
+	return launch->ranks->len && range->to_ns >= launch->end_ns &&
+	       !rank_fact(launch->ranks->pdata[0], "extracted_end");
 }
 
 /* A hang that lasts into the range is only understood from where it began. */
 static struct sweep_range with_start_of_hang(const struct launch *launch, struct sweep_range range)
 {
-	for (unsigned r = 0; r < launch->ranks->len && sees_the_end(launch, &range) && range.from_ns != INT64_MIN; r++) {
+	for (unsigned r = 0;
+	     r < launch->ranks->len && sees_the_end(launch, &range) && range.from_ns != INT64_MIN;
+	     r++) {
 		GArray *open = ((struct rank *)launch->ranks->pdata[r])->open_operations;
 
 		for (unsigned i = 0; i < open->len; i++)
-			range.from_ns = MIN(range.from_ns, MAX(g_array_index(open, struct nt_operation, i).issue_ns, 0) - CLOCK_SLACK_NS);
+			range.from_ns =
+				MIN(range.from_ns,
+				    MAX(g_array_index(open, struct nt_operation, i).issue_ns, 0) -
+					    CLOCK_SLACK_NS);
 	}
 	return range;
 }
@@ -44,7 +50,10 @@ static struct windows windows_over(const struct launch *launch, const struct swe
 		if (rank->clock_index != first->clock_index)
 			continue;
 		start_ns = MIN(start_ns, rank->start_ns);
-		end_ns = MAX(end_ns, rank->last.last_activity_ns > 0 && rank->last.ending != NT_STILL_RUNNING ? MIN(rank->last.last_activity_ns, rank->end_ns) : rank->end_ns);
+		end_ns = MAX(end_ns, rank->last.last_activity_ns > 0 &&
+						     rank->last.ending != NT_STILL_RUNNING
+					     ? MIN(rank->last.last_activity_ns, rank->end_ns)
+					     : rank->end_ns);
 	}
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		const struct rank *rank = launch->ranks->pdata[r];
@@ -74,16 +83,23 @@ static void say_what_cannot_be_told(Diagnosis *diagnosis, const struct tail *tai
 	if (!launch->ranks->len)
 		return;
 	if (!timed)
-		note(diagnosis, "Without GPU times, a slow or stuck GPU cannot be told from its victims, and a hang in which every rank issued the same calls may look like an idle job.");
+		note(diagnosis,
+		     "Without GPU times, a slow or stuck GPU cannot be told from its victims, and "
+		     "a hang in which every rank issued the same calls may look like an idle job.");
 	if (isnan(diagnosis->clock_error_ns))
-		note(diagnosis, timed ? "No collective ties some hosts' clocks together, so times on different hosts may be off." : "Nothing ties the hosts' clocks together, so a late rank is found only among those of its own host.");
+		note(diagnosis, timed ? "No collective ties some hosts' clocks together, so times "
+					"on different hosts may be off."
+				      : "Nothing ties the hosts' clocks together, so a late rank "
+					"is found only among those of its own host.");
 	if (!diagnosis->steps->count && timed)
-		note(diagnosis, "The operations do not repeat in steps, so only a lasting share of lost time counts as slowness.");
+		note(diagnosis, "The operations do not repeat in steps, so only a lasting share of "
+				"lost time counts as slowness.");
 }
 
 static int cause_first(const void *left, const void *right)
 {
-	const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
+	const struct finding *a = *(struct finding *const *)left,
+			     *b = *(struct finding *const *)right;
 
 	if (a->severity != b->severity)
 		return (int)b->severity - (int)a->severity;
@@ -92,7 +108,8 @@ static int cause_first(const void *left, const void *right)
 	return (a->since_ns > b->since_ns) - (a->since_ns < b->since_ns);
 }
 
-static void judge(Diagnosis *diagnosis, const struct visitor *visitors, const struct clock_report *clocks, bool with_the_end)
+static void judge(Diagnosis *diagnosis, const struct visitor *visitors,
+		  const struct clock_report *clocks, bool with_the_end)
 {
 	const struct launch *launch = diagnosis->launch;
 	struct tail *tails = tails_end(visitors[TAILS].data, launch, clocks);
@@ -100,7 +117,10 @@ static void judge(Diagnosis *diagnosis, const struct visitor *visitors, const st
 	g_autofree int64_t *mismatch_ns = g_new0(int64_t, launch->comms->len + 1);
 
 	for (unsigned c = 0; c < launch->clocks; c++)
-		diagnosis->clock_error_ns = isnan(clocks[c].error_ns) ? NAN : MAX(clocks[c].error_ns, diagnosis->clock_error_ns);
+		diagnosis->clock_error_ns =
+			isnan(clocks[c].error_ns)
+				? NAN
+				: MAX(clocks[c].error_ns, diagnosis->clock_error_ns);
 	diagnosis->steps = steps_end(visitors[STEPS].data);
 	mismatches_end(visitors[MISMATCHES].data, tails, diagnosis->findings, mismatch_ns);
 	exchange_pairs_end(visitors[EXCHANGE_PAIRS].data, diagnosis->findings, mismatch_ns);
@@ -139,7 +159,8 @@ Diagnosis *diagnose(struct launch *launch, const struct sweep_range *wanted, GEr
 	};
 	bool swept = sweep(launch, &range, visitors, VISITORS, clocks, error);
 
-	*diagnosis = (Diagnosis){ launch, findings_new(), g_ptr_array_new(), .notes = g_ptr_array_new_with_free_func(g_free) };
+	*diagnosis = (Diagnosis){ launch, findings_new(), g_ptr_array_new(),
+				  .notes = g_ptr_array_new_with_free_func(g_free) };
 	judge(diagnosis, visitors, clocks, sees_the_end(launch, wanted));
 	return swept ? g_steal_pointer(&diagnosis) : NULL;
 }

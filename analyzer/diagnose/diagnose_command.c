@@ -37,19 +37,26 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 {
 	gboolean json = FALSE, all_rows = FALSE;
 	g_autofree char *fail_on = NULL;
-	const GOptionEntry options[] = { CLI_JSON_OPTION(&json), CLI_ALL_OPTION(&all_rows), CLI_FAIL_ON_OPTION(&fail_on), { NULL } };
+	const GOptionEntry options[] = { CLI_JSON_OPTION(&json),
+					 CLI_ALL_OPTION(&all_rows),
+					 CLI_FAIL_ON_OPTION(&fail_on),
+					 { NULL } };
 	g_auto(Selection) selection = { 0 };
-	g_auto(GStrv) paths = cli_parse(command, options, selection_options(&selection), argv, error);
-	g_autoptr(GPtrArray) diagnoses = g_ptr_array_new_with_free_func((GDestroyNotify)diagnosis_free);
+	g_auto(GStrv) paths =
+		cli_parse(command, options, selection_options(&selection), argv, error);
+	g_autoptr(GPtrArray) diagnoses =
+		g_ptr_array_new_with_free_func((GDestroyNotify)diagnosis_free);
 	g_autoptr(GPtrArray) findings = g_ptr_array_new();
 	int threshold;
 
-	if (!paths || !severity_parse(fail_on, &threshold, error) || !selection_open(&selection, paths, ALL_LAUNCHES, error))
+	if (!paths || !severity_parse(fail_on, &threshold, error) ||
+	    !selection_open(&selection, paths, ALL_LAUNCHES, error))
 		return EXIT_TROUBLE;
 	if (!selection.launches->len)
 		return fail(error, "%s: holds no recorded job, only imported results", paths[0]);
 	for (unsigned l = 0; l < selection.launches->len; l++) {
-		struct sweep_range range = selection_range(&selection, selection.launches->pdata[l]);
+		struct sweep_range range =
+			selection_range(&selection, selection.launches->pdata[l]);
 		Diagnosis *diagnosis = diagnose(selection.launches->pdata[l], &range, error);
 
 		if (!diagnosis)
@@ -65,5 +72,9 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 }
 
 const struct command diagnose_command = {
-	"diagnose", "RUN...", "name the rank or link behind a hang or a slowdown", "ncclana diagnose ncclrec-4711", run,
+	"diagnose",
+	"RUN...",
+	"name the rank or link behind a hang or a slowdown",
+	"ncclana diagnose ncclrec-4711",
+	run,
 };

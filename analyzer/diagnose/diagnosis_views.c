@@ -16,8 +16,11 @@ static json_t *standing_json(const struct standing *standing)
 	json_t *ranks = json_array();
 
 	for (unsigned r = 0; r < standing->ranks->len; r++)
-		json_array_append_new(ranks, json_integer(((struct rank *)standing->ranks->pdata[r])->number));
-	return json_pack("{so sb so so}", "ranks", ranks, "at_fault", standing->at_fault, "last_finished", json_text(standing->last_finished), "waits_in", json_text(standing->waits_in));
+		json_array_append_new(
+			ranks, json_integer(((struct rank *)standing->ranks->pdata[r])->number));
+	return json_pack("{so sb so so}", "ranks", ranks, "at_fault", standing->at_fault,
+			 "last_finished", json_text(standing->last_finished), "waits_in",
+			 json_text(standing->waits_in));
 }
 
 json_t *diagnosis_json(const Diagnosis *diagnosis)
@@ -26,9 +29,12 @@ json_t *diagnosis_json(const Diagnosis *diagnosis)
 
 	for (unsigned i = 0; i < diagnosis->standings->len; i++)
 		json_array_append_new(standings, standing_json(diagnosis->standings->pdata[i]));
-	return json_pack("{so so so sI so so so}", "launch", json_text(diagnosis->launch->id), "hung_since", json_time(diagnosis->hang_ns),
-			 "clock_error_us", json_measured(diagnosis->clock_error_ns / 1000), "steps", (json_int_t)diagnosis->steps->count,
-			 "step_time_us", json_measured(diagnosis->steps->time.p50 / 1000), "standings", standings, "notes", json_texts(diagnosis->notes));
+	return json_pack("{so so so sI so so so}", "launch", json_text(diagnosis->launch->id),
+			 "hung_since", json_time(diagnosis->hang_ns), "clock_error_us",
+			 json_measured(diagnosis->clock_error_ns / 1000), "steps",
+			 (json_int_t)diagnosis->steps->count, "step_time_us",
+			 json_measured(diagnosis->steps->time.p50 / 1000), "standings", standings,
+			 "notes", json_texts(diagnosis->notes));
 }
 
 static void print_standings(GPtrArray *standings, bool all_rows)
@@ -42,7 +48,8 @@ static void print_standings(GPtrArray *standings, bool all_rows)
 
 		table_cell(table, "%s", standing->at_fault ? "*" : "");
 		table_cell(table, "%s", strchr(who, ' ') + 1);
-		table_cell(table, "%s", standing->last_finished ? standing->last_finished : "nothing");
+		table_cell(table, "%s",
+			   standing->last_finished ? standing->last_finished : "nothing");
 		table_cell(table, "%s", standing->waits_in ? standing->waits_in : "nothing");
 	}
 	puts("\nWhere the ranks stood (* at fault)");
@@ -56,11 +63,15 @@ void diagnosis_print(const Diagnosis *diagnosis, bool all_rows)
 	const struct launch *launch = diagnosis->launch;
 	g_autoptr(GString) title = g_string_new(NULL);
 
-	g_string_printf(title, "Launch %s: %u rank%s on %u host%s", launch->id, launch->ranks->len, text_plural(launch->ranks->len), launch->hosts, text_plural(launch->hosts));
+	g_string_printf(title, "Launch %s: %u rank%s on %u host%s", launch->id, launch->ranks->len,
+			text_plural(launch->ranks->len), launch->hosts, text_plural(launch->hosts));
 	if (diagnosis->steps->count)
-		g_string_append_printf(title, ", %" G_GUINT64_FORMAT " steps of %s", diagnosis->steps->count, text_duration(diagnosis->steps->time.p50).text);
+		g_string_append_printf(title, ", %" G_GUINT64_FORMAT " steps of %s",
+				       diagnosis->steps->count,
+				       text_duration(diagnosis->steps->time.p50).text);
 	if (launch->clocks > 1 && !isnan(diagnosis->clock_error_ns))
-		g_string_append_printf(title, ", clocks aligned to within %s", text_duration(diagnosis->clock_error_ns).text);
+		g_string_append_printf(title, ", clocks aligned to within %s",
+				       text_duration(diagnosis->clock_error_ns).text);
 	text_line("%s", title->str);
 	if (!findings_reach(diagnosis->findings, SEVERITY_WARNING))
 		puts("No hang, mismatch, straggler or slow link found.");

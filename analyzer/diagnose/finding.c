@@ -85,7 +85,8 @@ void finding_name_no_rank(struct finding *finding, bool keep_host)
 bool ranks_share_a_host(GPtrArray *ranks)
 {
 	for (unsigned r = 1; r < ranks->len; r++)
-		if (((struct rank *)ranks->pdata[r])->host_index != ((struct rank *)ranks->pdata[0])->host_index)
+		if (((struct rank *)ranks->pdata[r])->host_index !=
+		    ((struct rank *)ranks->pdata[0])->host_index)
 			return false;
 	return true;
 }

@@ -18,7 +18,7 @@ struct finding {
 	int64_t since_ns, until_ns;
 	double lost_ns, lost_gpu_hours;
 	bool exclude_host, exclude_peer_host; /* a restart should avoid it */
-	GArray *ranks;	   /* int: where several ranks share one cause, all of them */
+	GArray *ranks; /* int: where several ranks share one cause, all of them */
 	char *summary, *next_step;
 	GPtrArray *evidence;
 };

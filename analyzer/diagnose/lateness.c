@@ -11,7 +11,7 @@ struct panel {
 		const struct timeline *timeline;
 		const struct share *share;
 		int comm_rank;
-	} *members;
+	} * members;
 	struct spell seen;
 };
 
@@ -25,7 +25,9 @@ static double sum_over(const Periods *periods, const float *values, size_t strid
 		sum += values[w * stride];
 	return sum / period_length_ns(periods, period);
 }
-#define SUM_OF(field) sum_over(periods, &member->timeline->windows->field, sizeof(struct window) / sizeof(float), period)
+#define SUM_OF(field)                                                                              \
+	sum_over(periods, &member->timeline->windows->field,                                       \
+		 sizeof(struct window) / sizeof(float), period)
 
 static double own_time(const Periods *periods, const struct panelist *member, unsigned period)
 {
@@ -65,11 +67,13 @@ static double *excesses(const struct panel *panel, measure_fn *measure, double *
 {
 	unsigned periods = panel->seen.end - panel->seen.first;
 	g_autofree double *values = g_new(double, 2 * panel->count);
-	double *table = g_new(double, (size_t)panel->count * periods), *medians = values + panel->count;
+	double *table = g_new(double, (size_t)panel->count *periods),
+	       *medians = values + panel->count;
 
 	for (unsigned p = 0; p < periods; p++) {
 		for (unsigned m = 0; m < panel->count; m++)
-			values[m] = measure(panel->periods, &panel->members[m], panel->seen.first + p);
+			values[m] =
+				measure(panel->periods, &panel->members[m], panel->seen.first + p);
 		medians_of_others(values, panel->count, medians);
 		for (size_t m = 0; m < panel->count; m++) {
 			table[m * periods + p] = values[m] - medians[m];
@@ -106,7 +110,9 @@ static void allow_for_load(const struct panel *panel, double *own, const double 
 		double lasting;
 
 		for (size_t p = 0; p < periods; p++)
-			surplus[p] = usual_load[first + p] > 0 ? extra_load[first + p] / usual_load[first + p] : 0;
+			surplus[p] = usual_load[first + p] > 0
+					     ? extra_load[first + p] / usual_load[first + p]
+					     : 0;
 		lasting = quantile(surplus, periods, 0.5);
 		for (size_t cell = first; cell < first + periods; cell++) {
 			double now = usual_load[cell] > 0 ? extra_load[cell] / usual_load[cell] : 0;
@@ -116,19 +122,25 @@ static void allow_for_load(const struct panel *panel, double *own, const double 
 	}
 }
 
-static struct laggard laggard_of(const struct panel *panel, unsigned member, const struct spell *spell, double level)
+static struct laggard laggard_of(const struct panel *panel, unsigned member,
+				 const struct spell *spell, double level)
 {
 	const struct panelist *panelist = &panel->members[member];
-	struct spell whole = { spell->first + panel->seen.first, spell->end + panel->seen.first, level };
-	double span_ns = period_start_ns(panel->periods, whole.end) - period_start_ns(panel->periods, whole.first);
+	struct spell whole = { spell->first + panel->seen.first, spell->end + panel->seen.first,
+			       level };
+	double span_ns = period_start_ns(panel->periods, whole.end) -
+			 period_start_ns(panel->periods, whole.first);
 
-	return (struct laggard){ panelist->timeline->rank, panel->comm, panelist->comm_rank, whole, panel->seen, level * span_ns };
+	return (struct laggard){
+		panelist->timeline->rank, panel->comm, panelist->comm_rank, whole, panel->seen,
+		level * span_ns
+	};
 }
 
 static void judge_by_gpu_times(const struct panel *panel, GArray *laggards)
 {
 	size_t periods = panel->seen.end - panel->seen.first;
-	g_autofree double *usual_own = g_new(double, panel->count * periods);
+	g_autofree double *usual_own = g_new(double, panel->count *periods);
 	g_autofree double *own = excesses(panel, own_time, usual_own);
 	g_autofree double *here = NULL, *elsewhere = NULL;
 	double noise = pooled_noise(panel, own);
@@ -139,14 +151,18 @@ static void judge_by_gpu_times(const struct panel *panel, GArray *laggards)
 		struct spell spell;
 		double others_wait;
 
-		if (!spell_find(own + m * periods, periods, LEAST_SHARE, noise, FEWEST_PERIODS, &spell))
+		if (!spell_find(own + m * periods, periods, LEAST_SHARE, noise, FEWEST_PERIODS,
+				&spell))
 			continue;
 		here = here ? here : excesses(panel, time_here, NULL);
 		elsewhere = elsewhere ? elsewhere : excesses(panel, time_elsewhere, NULL);
 		others_wait = -spell_level(here + m * periods, &spell);
 		laggard = laggard_of(panel, m, &spell, MIN(spell.level, others_wait));
-		laggard.waits_elsewhere = spell_level(elsewhere + m * periods, &spell) > LEAST_SHARE / 2;
-		if (others_wait >= LEAST_SHARE * 3 / 4 && laggard.lost_ns > panel->members[!m].share->doubt_ns * (double)(spell.end - spell.first) / periods)
+		laggard.waits_elsewhere =
+			spell_level(elsewhere + m * periods, &spell) > LEAST_SHARE / 2;
+		if (others_wait >= LEAST_SHARE * 3 / 4 &&
+		    laggard.lost_ns > panel->members[!m].share->doubt_ns *
+					      (double)(spell.end - spell.first) / periods)
 			g_array_append_val(laggards, laggard);
 	}
 }
@@ -164,9 +180,13 @@ static void judge_by_issue_times(const struct panel *panel, GArray *laggards)
 		struct laggard laggard;
 		struct spell spell;
 
-		/* A host that is more than a step behind another is only less far ahead of its GPU. */
-		if (!spell_find(late + m * periods, periods, 2 * LEAST_SHARE, noise, FEWEST_PERIODS, &spell) || spell.level > 1 ||
-		    (!share->unaligned && spell.level * panel->periods->step_ns < share->clock_error_ns))
+		/* A host that is more than a step behind another is only less far ahead of its GPU.
+		 */
+		if (!spell_find(late + m * periods, periods, 2 * LEAST_SHARE, noise, FEWEST_PERIODS,
+				&spell) ||
+		    spell.level > 1 ||
+		    (!share->unaligned &&
+		     spell.level * panel->periods->step_ns < share->clock_error_ns))
 			continue;
 		laggard = laggard_of(panel, m, &spell, spell.level);
 		laggard.by_issue_times = true;
@@ -181,17 +201,20 @@ static const struct timeline *timeline_of(const Periods *periods, const struct r
 
 bool has_all_its_times(const struct rank *rank)
 {
-	return !rank->last.dropped_operations && !rank->last.dropped_events && !rank_damaged_frames(rank) && !rank->missing_segments && !rank_fact(rank, "sampled");
+	return !rank->last.dropped_operations && !rank->last.dropped_events &&
+	       !rank_damaged_frames(rank) && !rank->missing_segments && !rank_fact(rank, "sampled");
 }
 
-void laggards_by_gpu_times(const Periods *periods, const struct comm *comm, const unsigned *roles, GArray *laggards)
+void laggards_by_gpu_times(const Periods *periods, const struct comm *comm, const unsigned *roles,
+			   GArray *laggards)
 {
 	g_autofree struct panelist *members = g_new(struct panelist, comm->size);
 	struct panel panel = { periods, comm, 0, members };
 	int64_t from_ns = 0, to_ns = INT64_MAX;
 
 	for (int m = 0; m < comm->size && (m || has_one_role(comm, roles)); m++) {
-		const struct timeline *timeline = comm->members[m] ? timeline_of(periods, comm->members[m]) : NULL;
+		const struct timeline *timeline =
+			comm->members[m] ? timeline_of(periods, comm->members[m]) : NULL;
 		const struct share *share = timeline ? timeline_share(timeline, comm) : NULL;
 
 		if (!share || share->timed < FEWEST_PERIODS || !has_all_its_times(timeline->rank))
@@ -206,20 +229,29 @@ void laggards_by_gpu_times(const Periods *periods, const struct comm *comm, cons
 }
 
 /* Where hosts' clocks are not tied, only the members on one clock can be compared. */
-void laggards_by_issue_times(const Periods *periods, const struct comm *comm, const unsigned *roles, GArray *laggards)
+void laggards_by_issue_times(const Periods *periods, const struct comm *comm, const unsigned *roles,
+			     GArray *laggards)
 {
 	g_autofree struct panelist *members = g_new(struct panelist, comm->size);
 	g_autofree bool *judged = g_new0(bool, comm->size);
 
-	for (int first = 0; first < comm->size && !isnan(periods->step_ns) && periods->count >= FEWEST_PERIODS && (first || has_one_role(comm, roles)); first++) {
+	for (int first = 0;
+	     first < comm->size && !isnan(periods->step_ns) && periods->count >= FEWEST_PERIODS &&
+	     (first || has_one_role(comm, roles));
+	     first++) {
 		struct panel panel = { periods, comm, 0, members, { 0, periods->count } };
 
-		for (int m = first; m < comm->size && comm->members[first] && !(m == first && judged[m]); m++) {
-			const struct timeline *timeline = comm->members[m] ? timeline_of(periods, comm->members[m]) : NULL;
-			const struct share *share = timeline ? timeline_share(timeline, comm) : NULL;
+		for (int m = first;
+		     m < comm->size && comm->members[first] && !(m == first && judged[m]); m++) {
+			const struct timeline *timeline =
+				comm->members[m] ? timeline_of(periods, comm->members[m]) : NULL;
+			const struct share *share =
+				timeline ? timeline_share(timeline, comm) : NULL;
 
-			if (!share || !share->lead || share->timed > share->untimed || rank_fact(timeline->rank, "imported_from") ||
-			    (share->unaligned && timeline->rank->clock_index != comm->members[first]->clock_index))
+			if (!share || !share->lead || share->timed > share->untimed ||
+			    rank_fact(timeline->rank, "imported_from") ||
+			    (share->unaligned &&
+			     timeline->rank->clock_index != comm->members[first]->clock_index))
 				continue;
 			members[panel.count++] = (struct panelist){ timeline, share, m };
 			judged[m] = true;

@@ -44,8 +44,10 @@ struct laggard {
 };
 
 /* Those slower than like members of a communicator. They append struct laggard. */
-void laggards_by_gpu_times(const Periods *periods, const struct comm *comm, const unsigned *roles, GArray *laggards);
-void laggards_by_issue_times(const Periods *periods, const struct comm *comm, const unsigned *roles, GArray *laggards);
+void laggards_by_gpu_times(const Periods *periods, const struct comm *comm, const unsigned *roles,
+			   GArray *laggards);
+void laggards_by_issue_times(const Periods *periods, const struct comm *comm, const unsigned *roles,
+			     GArray *laggards);
 
 /* By rank: the directions in which it regularly exchanges messages, which differ between a
  * pipeline's first, middle and last stages. */

@@ -7,7 +7,17 @@ enum { FEW = 4 };
 
 #define BUSY_TOO_LONG_NS (30000 * MILLISECOND_NS)
 
-enum symptom { DIED, EXITED, STAYED_AWAY, NEVER_LAUNCHED, NEVER_STARTED, NEVER_FINISHED, PAUSED, BUSY, SYMPTOMS };
+enum symptom {
+	DIED,
+	EXITED,
+	STAYED_AWAY,
+	NEVER_LAUNCHED,
+	NEVER_STARTED,
+	NEVER_FINISHED,
+	PAUSED,
+	BUSY,
+	SYMPTOMS
+};
 
 static const struct {
 	const char *deed; /* of the ranks, and then the operation */
@@ -15,21 +25,34 @@ static const struct {
 	bool exclude_host;
 } symptoms[SYMPTOMS] = {
 	[DIED] = { "%s stopped writing, killed or frozen, while the others waited in %s.",
-		   "Look for the cause on that host: dmesg (out of memory, Xid), and the rank's own log. Restart without it.", true },
+		   "Look for the cause on that host: dmesg (out of memory, Xid), and the rank's "
+		   "own log. Restart without it.",
+		   true },
 	[EXITED] = { "%s had shut NCCL down or exited, and never called %s.",
-		     "Read the end of that rank's log: it met an error, or ran out of data before the others." },
+		     "Read the end of that rank's log: it met an error, or ran out of data before "
+		     "the others." },
 	[STAYED_AWAY] = { "%s stayed alive but never called %s.",
-			  "Find where that process is stuck outside NCCL (py-spy dump, gdb): data loading, a file system, a lock, or a branch that skips the call.", true },
+			  "Find where that process is stuck outside NCCL (py-spy dump, gdb): data "
+			  "loading, a file system, a lock, or a branch that skips the call.",
+			  true },
 	[NEVER_LAUNCHED] = { "%s called %s, but NCCL never launched it.",
-			     "It is stuck setting up connections. Run with NCCL_DEBUG=INFO and check that host's network.", true },
+			     "It is stuck setting up connections. Run with NCCL_DEBUG=INFO and "
+			     "check that host's network.",
+			     true },
 	[NEVER_STARTED] = { "%s issued %s, but the GPU never started it.",
-			    "The GPU is stuck in earlier work that is not NCCL's. Check dmesg for Xid errors and nvidia-smi -q on that host, and restart without it.", true },
+			    "The GPU is stuck in earlier work that is not NCCL's. Check dmesg for "
+			    "Xid errors and nvidia-smi -q on that host, and restart without it.",
+			    true },
 	[NEVER_FINISHED] = { "%s never finished %s, though the other members did.",
-			     "The GPU stopped in the middle of it. Check dmesg for Xid errors and nvidia-smi -q on that host, and restart without it.", true },
-	[PAUSED] = { "The trace ends while %s had not yet reached %s, in a pause like earlier ones.",
+			     "The GPU stopped in the middle of it. Check dmesg for Xid errors and "
+			     "nvidia-smi -q on that host, and restart without it.",
+			     true },
+	[PAUSED] = { "The trace ends while %s had not yet reached %s, in a pause like earlier "
+		     "ones.",
 		     "Nothing, if the job was stopped during a checkpoint or while idle." },
 	[BUSY] = { "%s went on with other NCCL work, and never called %s.",
-		   "See whether that work, such as an evaluation, is meant to keep the others waiting so long." },
+		   "See whether that work, such as an evaluation, is meant to keep the others "
+		   "waiting so long." },
 };
 
 struct suspect {
@@ -55,14 +78,17 @@ static bool is_usual_pause(const Waits *waits, const struct waiter *waiter)
 {
 	const struct tail *tail = waiter->tail;
 
-	return waiter->waited_ns <= tail->longest_pause_ns * 5 / 4 || (tail->idle_spells >= 2 && only_receivers_wait(waits));
+	return waiter->waited_ns <= tail->longest_pause_ns * 5 / 4 ||
+	       (tail->idle_spells >= 2 && only_receivers_wait(waits));
 }
 
 /* Neither waiting for someone, nor inside something that is stuck for its own reasons. */
 static bool waits_for_nothing(const struct waiter *waiter)
 {
 	for (unsigned b = 0; b < waiter->blockages->len; b++)
-		if (((const struct blockage *)waiter->blockages->pdata[b])->operation.row.status != NT_CALLED || waiter->awaited_as != NOT_STARTED)
+		if (((const struct blockage *)waiter->blockages->pdata[b])->operation.row.status !=
+			    NT_CALLED ||
+		    waiter->awaited_as != NOT_STARTED)
 			return false;
 	return true;
 }
@@ -73,7 +99,9 @@ static enum symptom symptom_of(const Waits *waits, const struct waiter *waiter)
 
 	if (waiter->is_gone)
 		return DIED;
-	if (!waiter->first && rank->last.ending != NT_STILL_RUNNING && waiter->tail->end_ns < waiter->awaited_in->since_ns + waiter->awaited_in->waited_ns - LONG_WAIT_NS / 2)
+	if (!waiter->first && rank->last.ending != NT_STILL_RUNNING &&
+	    waiter->tail->end_ns <
+		    waiter->awaited_in->since_ns + waiter->awaited_in->waited_ns - LONG_WAIT_NS / 2)
 		return EXITED;
 	if (!rank_fact(rank, "ends_in_dump") && is_usual_pause(waits, waiter))
 		return PAUSED;
@@ -82,14 +110,19 @@ static enum symptom symptom_of(const Waits *waits, const struct waiter *waiter)
 	return waiter->first ? NEVER_LAUNCHED : STAYED_AWAY;
 }
 
-static void add_one(const Waits *waits, const struct suspect *suspect, GPtrArray *ranks, GPtrArray *findings)
+static void add_one(const Waits *waits, const struct suspect *suspect, GPtrArray *ranks,
+		    GPtrArray *findings)
 {
 	const struct waiter *waiter = suspect->waiter;
 	const struct rank *rank = waiter->tail->rank;
 	enum symptom symptom = suspect->symptom;
-	bool harmless = symptom == PAUSED || (symptom == BUSY && suspect->blockage->waited_ns < BUSY_TOO_LONG_NS);
-	struct finding *finding = finding_add(findings, harmless ? "pause" : "missing_rank", harmless ? SEVERITY_INFO : SEVERITY_CRITICAL, waits->launch, rank);
-	const struct operation *operation = symptom == NEVER_STARTED ? waiter->first : &suspect->blockage->operation;
+	bool harmless = symptom == PAUSED ||
+			(symptom == BUSY && suspect->blockage->waited_ns < BUSY_TOO_LONG_NS);
+	struct finding *finding =
+		finding_add(findings, harmless ? "pause" : "missing_rank",
+			    harmless ? SEVERITY_INFO : SEVERITY_CRITICAL, waits->launch, rank);
+	const struct operation *operation =
+		symptom == NEVER_STARTED ? waiter->first : &suspect->blockage->operation;
 	g_autofree char *who = ranks->len > 1 ? describe_ranks(ranks) : rank_words(rank, true);
 	g_autofree char *what = operation_words(operation);
 	bool one_host = ranks_share_a_host(ranks);
@@ -102,21 +135,30 @@ static void add_one(const Waits *waits, const struct suspect *suspect, GPtrArray
 	finding_set_ranks(finding, ranks);
 	if (ranks->len > 1 && (symptom != DIED || !one_host)) {
 		finding_name_no_rank(finding, one_host);
-		finding_evidence(finding, "They may all be waiting for one of them outside NCCL, which the trace cannot show.");
+		finding_evidence(finding, "They may all be waiting for one of them outside NCCL, "
+					  "which the trace cannot show.");
 	}
 	cite_blockage(finding, waits, suspect->blockage);
 	if (symptom == DIED)
-		finding_evidence(finding, "Its last heartbeat was at %s; the others' go on for %s more.", text_time(waiter->tail->end_ns).text,
-				 text_duration(suspect->blockage->since_ns + suspect->blockage->waited_ns - waiter->tail->end_ns).text);
+		finding_evidence(finding,
+				 "Its last heartbeat was at %s; the others' go on for %s more.",
+				 text_time(waiter->tail->end_ns).text,
+				 text_duration(suspect->blockage->since_ns +
+					       suspect->blockage->waited_ns - waiter->tail->end_ns)
+					 .text);
 	if (waiter->tail->last_finished.comm && ranks->len == 1) {
 		g_autofree char *last = operation_words(&waiter->tail->last_finished);
 
-		finding_evidence(finding, "The last that it %s was %s.", waiter->tail->last_finished.row.status == NT_FINISHED ? "finished" : "issued", last);
+		finding_evidence(finding, "The last that it %s was %s.",
+				 waiter->tail->last_finished.row.status == NT_FINISHED ? "finished"
+										       : "issued",
+				 last);
 	}
 }
 
 /* One finding each for a few. Many become one for each host, or one for all. */
-static void add_alike(const Waits *waits, GArray *suspects, enum symptom symptom, GPtrArray *findings)
+static void add_alike(const Waits *waits, GArray *suspects, enum symptom symptom,
+		      GPtrArray *findings)
 {
 	g_autoptr(GArray) alike = g_array_new(FALSE, FALSE, sizeof(struct suspect));
 	g_autofree unsigned *on_host = g_new0(unsigned, waits->launch->hosts);
@@ -131,7 +173,9 @@ static void add_alike(const Waits *waits, GArray *suspects, enum symptom symptom
 		g_array_append_vals(alike, suspect, 1);
 		hosts += on_host[suspect->waiter->tail->rank->host_index]++ == 0;
 	}
-	as_one = symptom == DIED ? hosts > FEW : alike->len > FEW || (alike->len > 2 && 2 * alike->len > waits->launch->ranks->len);
+	as_one = symptom == DIED ? hosts > FEW
+				 : alike->len > FEW || (alike->len > 2 &&
+							2 * alike->len > waits->launch->ranks->len);
 	while (alike->len) {
 		struct suspect first = g_array_index(alike, struct suspect, 0);
 		const struct rank *rank = first.waiter->tail->rank;
@@ -139,7 +183,8 @@ static void add_alike(const Waits *waits, GArray *suspects, enum symptom symptom
 		g_autoptr(GPtrArray) ranks = g_ptr_array_new();
 
 		for (unsigned i = alike->len; i-- > 0;) {
-			const struct rank *other = g_array_index(alike, struct suspect, i).waiter->tail->rank;
+			const struct rank *other =
+				g_array_index(alike, struct suspect, i).waiter->tail->rank;
 
 			if (i && !as_one && !(by_host && other->host_index == rank->host_index))
 				continue;
@@ -161,25 +206,36 @@ static unsigned report(const Waits *waits, GArray *suspects, GPtrArray *findings
 
 /* No member can finish before all have done their part, so those left behind stopped by themselves,
  * unless the network failed them. */
-static void suspect_the_left_behind(const Waits *waits, const struct blockage *blockage, GArray *suspects)
+static void suspect_the_left_behind(const Waits *waits, const struct blockage *blockage,
+				    GArray *suspects)
 {
 	g_autoptr(GPtrArray) inside = blockage_ranks(blockage, INSIDE);
 	g_autoptr(GPtrArray) queued = blockage_ranks(blockage, NOT_STARTED);
 
 	g_ptr_array_extend(inside, queued, NULL, NULL);
-	if (!blockage->is_reached || blockage->is_explained || !blockage->is_certain || !nt_is_barrier(blockage->operation.row.func) ||
-	    blockage->members[GONE]->len || blockage->members[ABSENT]->len || inside->len > blockage->members[THROUGH]->len)
+	if (!blockage->is_reached || blockage->is_explained || !blockage->is_certain ||
+	    !nt_is_barrier(blockage->operation.row.func) || blockage->members[GONE]->len ||
+	    blockage->members[ABSENT]->len || inside->len > blockage->members[THROUGH]->len)
 		return;
 	for (unsigned r = 0; r < inside->len; r++) {
-		struct suspect suspect = { &waits->waiters[((struct rank *)inside->pdata[r])->index], blockage, NEVER_FINISHED };
+		struct suspect suspect = {
+			&waits->waiters[((struct rank *)inside->pdata[r])->index], blockage,
+			NEVER_FINISHED
+		};
 		bool known = false, awaits_network = false;
 
 		for (unsigned i = 0; i < suspects->len; i++)
-			known |= g_array_index(suspects, struct suspect, i).waiter == suspect.waiter;
+			known |=
+				g_array_index(suspects, struct suspect, i).waiter == suspect.waiter;
 		for (unsigned i = 0; i < suspect.waiter->tail->transfers->len; i++) {
-			const struct nt_transfer *transfer = &g_array_index(suspect.waiter->tail->transfers, struct nt_transfer, i);
+			const struct nt_transfer *transfer = &g_array_index(
+				suspect.waiter->tail->transfers, struct nt_transfer, i);
 
-			awaits_network |= transfer->open_steps && (transfer->is_send ? transfer->wired_steps : !transfer->wired_steps) && transfer->operation == (int64_t)suspect.waiter->first->row.id;
+			awaits_network |=
+				transfer->open_steps &&
+				(transfer->is_send ? transfer->wired_steps
+						   : !transfer->wired_steps) &&
+				transfer->operation == (int64_t)suspect.waiter->first->row.id;
 		}
 		if (!known && !awaits_network && suspect.waiter->waited_ns >= LONG_WAIT_NS)
 			g_array_append_val(suspects, suspect);
@@ -190,7 +246,8 @@ unsigned find_missing_ranks(const Waits *waits, GPtrArray *findings)
 {
 	g_autoptr(GArray) suspects = g_array_new(FALSE, FALSE, sizeof(struct suspect));
 
-	for (const struct waiter *waiter = waits->waiters; waiter < waits->waiters + waits->launch->ranks->len; waiter++) {
+	for (const struct waiter *waiter = waits->waiters;
+	     waiter < waits->waiters + waits->launch->ranks->len; waiter++) {
 		if (!waiter->awaited_in || waiter->is_busy || !waits_for_nothing(waiter))
 			continue;
 
@@ -207,8 +264,11 @@ unsigned find_busy_ranks(const Waits *waits, GPtrArray *findings)
 {
 	g_autoptr(GArray) suspects = g_array_new(FALSE, FALSE, sizeof(struct suspect));
 
-	for (const struct waiter *waiter = waits->waiters; waiter < waits->waiters + waits->launch->ranks->len; waiter++)
+	for (const struct waiter *waiter = waits->waiters;
+	     waiter < waits->waiters + waits->launch->ranks->len; waiter++)
 		if (waiter->awaited_in && waiter->is_busy)
-			g_array_append_vals(suspects, (&(struct suspect){ waiter, waiter->awaited_in, BUSY }), 1);
+			g_array_append_vals(suspects,
+					    (&(struct suspect){ waiter, waiter->awaited_in, BUSY }),
+					    1);
 	return report(waits, suspects, findings);
 }

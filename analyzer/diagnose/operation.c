@@ -21,7 +21,8 @@ struct operation operation_from(const struct op_batch *batch, size_t row)
 char *comm_words(const struct comm *comm)
 {
 	if (comm->name)
-		return g_strdup_printf("communicator %s (%s)", comm->name, text_comm(comm->id).text);
+		return g_strdup_printf("communicator %s (%s)", comm->name,
+				       text_comm(comm->id).text);
 	return g_strdup_printf("communicator %s", text_comm(comm->id).text);
 }
 
@@ -29,15 +30,19 @@ char *operation_words(const struct operation *operation)
 {
 	const struct nt_operation *row = &operation->row;
 	const struct comm *comm = operation->comm;
-	uint64_t size = row->sent + nt_operation_size(row->func, row->count * nt_type_size(row->type), comm->size);
+	uint64_t size =
+		row->sent +
+		nt_operation_size(row->func, row->count * nt_type_size(row->type), comm->size);
 	g_autofree char *where = comm_words(comm);
 	GString *words = g_string_new(NULL);
 
 	g_string_printf(words, "%s #%" PRIu64, nt_name(&nt_funcs, row->func), row->seq);
 	if (size)
 		g_string_append_printf(words, " of %s", text_bytes(size).text);
-	if (nt_is_p2p(row->func) && row->peer >= 0 && row->peer < comm->size && comm->numbers[row->peer] >= 0)
-		g_string_append_printf(words, " %s rank %d", row->func == NT_SEND ? "to" : "from", comm->numbers[row->peer]);
+	if (nt_is_p2p(row->func) && row->peer >= 0 && row->peer < comm->size &&
+	    comm->numbers[row->peer] >= 0)
+		g_string_append_printf(words, " %s rank %d", row->func == NT_SEND ? "to" : "from",
+				       comm->numbers[row->peer]);
 	g_string_append_printf(words, " in %s", where);
 	return g_string_free(words, FALSE);
 }
@@ -49,7 +54,10 @@ char *operation_arguments(const struct operation *operation)
 
 	/* NCCL reports a gather or a broadcast in bytes, whatever the caller's type. */
 	if (row->numbering != NT_BY_EXCHANGE)
-		g_string_append_printf(words, " of %" PRIu64 " %s", row->count, nt_type_size(row->type) == 1 && !nt_reduces(row->func) ? "bytes" : nt_name(&nt_types, row->type));
+		g_string_append_printf(words, " of %" PRIu64 " %s", row->count,
+				       nt_type_size(row->type) == 1 && !nt_reduces(row->func)
+					       ? "bytes"
+					       : nt_name(&nt_types, row->type));
 	if (nt_is_rooted(row->func) && row->peer >= 0)
 		g_string_append_printf(words, " with root %d", row->peer);
 	return g_string_free(words, FALSE);
@@ -60,7 +68,8 @@ char *rank_words(const struct rank *rank, bool gpu)
 	if (!rank_fact(rank, "host"))
 		return g_strdup_printf("rank %d", rank->number);
 	if (gpu && rank->gpu_bus_id)
-		return g_strdup_printf("rank %d (%s, GPU %s)", rank->number, rank->host, rank->gpu_bus_id);
+		return g_strdup_printf("rank %d (%s, GPU %s)", rank->number, rank->host,
+				       rank->gpu_bus_id);
 	return g_strdup_printf("rank %d (%s)", rank->number, rank->host);
 }
 

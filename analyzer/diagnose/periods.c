@@ -17,10 +17,12 @@ void periods_make(Periods *periods, const Timelines *timelines, const Steps *ste
 
 	*periods = (Periods){ timelines, .step_ns = steps->time.p50 };
 	for (unsigned i = 0; i < steps->stretches->len; i++) {
-		const struct step_stretch *stretch = &g_array_index(steps->stretches, struct step_stretch, i);
+		const struct step_stretch *stretch =
+			&g_array_index(steps->stretches, struct step_stretch, i);
 
 		if (i == 0)
-			periods->edges[0] = window_of(windows, stretch->end_ns - stretch->total_ns) + 1;
+			periods->edges[0] =
+				window_of(windows, stretch->end_ns - stretch->total_ns) + 1;
 		add_edge(periods, window_of(windows, stretch->end_ns) + 1);
 	}
 	if (periods->count >= FEWEST_PERIODS) {
@@ -28,18 +30,23 @@ void periods_make(Periods *periods, const Timelines *timelines, const Steps *ste
 		return;
 	}
 	for (unsigned r = 0; r < timelines->launch->ranks->len; r++) {
-		first_ns = timelines->ranks[r].first_ns ? MIN(first_ns, timelines->ranks[r].first_ns) : first_ns;
+		first_ns = timelines->ranks[r].first_ns
+				   ? MIN(first_ns, timelines->ranks[r].first_ns)
+				   : first_ns;
 		last_ns = MAX(last_ns, timelines->ranks[r].last_ns);
 	}
 	periods->count = 0;
 	periods->edges[0] = last_ns ? window_of(windows, first_ns) + 1 : 0;
 	for (unsigned p = 1; p <= PERIODS_WITHOUT_STEPS && last_ns; p++)
-		add_edge(periods, window_of(windows, first_ns + (last_ns - first_ns) / PERIODS_WITHOUT_STEPS * p) + 1);
+		add_edge(periods, window_of(windows, first_ns + (last_ns - first_ns) /
+									PERIODS_WITHOUT_STEPS * p) +
+					  1);
 }
 
 int64_t period_start_ns(const Periods *periods, unsigned period)
 {
-	return periods->timelines->windows.start_ns + periods->edges[period] * periods->timelines->windows.width_ns;
+	return periods->timelines->windows.start_ns +
+	       periods->edges[period] * periods->timelines->windows.width_ns;
 }
 
 double period_length_ns(const Periods *periods, unsigned period)
@@ -52,7 +59,8 @@ struct spell periods_within(const Periods *periods, int64_t from_ns, int64_t to_
 	int64_t width_ns = periods->timelines->windows.width_ns;
 	struct spell within = { 0, periods->count };
 
-	while (within.first < within.end && period_start_ns(periods, within.first) < from_ns - width_ns)
+	while (within.first < within.end &&
+	       period_start_ns(periods, within.first) < from_ns - width_ns)
 		within.first++;
 	while (within.end > within.first && period_start_ns(periods, within.end) > to_ns + width_ns)
 		within.end--;
@@ -67,7 +75,8 @@ double own_share(const Periods *periods, const struct timeline *timeline, unsign
 		const struct window *window = &timeline->windows[w];
 
 		other_ns += window->busy_ns;
-		if (3 * window->long_gaps <= periods->steps_a_window && window->longest_gap_ns > periods->step_ns / 2)
+		if (3 * window->long_gaps <= periods->steps_a_window &&
+		    window->longest_gap_ns > periods->step_ns / 2)
 			other_ns += MIN(window->long_gaps_ns, periods->timelines->windows.width_ns);
 	}
 	return 1 - other_ns / period_length_ns(periods, period);
@@ -81,7 +90,8 @@ unsigned *pipeline_roles(const Timelines *timelines, const Steps *steps)
 		const uint64_t *messages = timelines->ranks[r].messages;
 
 		for (int direction = 0; direction < DIRECTIONS; direction++)
-			roles[r] |= (messages[direction] >= MAX(steps->count / 2, FEWEST_PERIODS)) << direction;
+			roles[r] |= (messages[direction] >= MAX(steps->count / 2, FEWEST_PERIODS))
+				    << direction;
 	}
 	return roles;
 }

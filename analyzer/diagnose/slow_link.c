@@ -48,7 +48,8 @@ static unsigned flow_hash(const void *key)
 
 static gboolean same_flow(const void *a, const void *b)
 {
-	return ((const struct flow *)a)->link == ((const struct flow *)b)->link && ((const struct flow *)a)->kind == ((const struct flow *)b)->kind;
+	return ((const struct flow *)a)->link == ((const struct flow *)b)->link &&
+	       ((const struct flow *)a)->kind == ((const struct flow *)b)->kind;
 }
 
 static void flow_free(void *flow)
@@ -57,11 +58,15 @@ static void flow_free(void *flow)
 	g_free(flow);
 }
 
-static struct flow *flow_of(GHashTable *table, const struct comm *comm, const struct nt_transfer *row)
+static struct flow *flow_of(GHashTable *table, const struct comm *comm,
+			    const struct nt_transfer *row)
 {
 	struct flow *flow, wanted = {
-		.link = (uint64_t)comm->members[row->rank]->index << 32 | comm->members[row->peer]->index,
-		.kind = (uint64_t)comm->size << 40 | (uint64_t)row->func << 32 | row->algo << 24 | row->proto << 16 | g_bit_storage(row->steps) << 8 | g_bit_storage(row->bytes / row->steps),
+		.link = (uint64_t)comm->members[row->rank]->index << 32 |
+			comm->members[row->peer]->index,
+		.kind = (uint64_t)comm->size << 40 | (uint64_t)row->func << 32 | row->algo << 24 |
+			row->proto << 16 | g_bit_storage(row->steps) << 8 |
+			g_bit_storage(row->bytes / row->steps),
 	};
 
 	flow = g_hash_table_lookup(table, &wanted);
@@ -69,7 +74,9 @@ static struct flow *flow_of(GHashTable *table, const struct comm *comm, const st
 		return flow;
 	flow = g_memdup2(&wanted, sizeof(wanted));
 	flow->uneven = row->func == NT_ALL_TO_ALL || strstr(nt_name(&nt_algos, row->algo), "TREE");
-	flow->stretches = g_hash_table_size(table) < MOST_TRACED_FLOWS ? g_new0(struct amount, STRETCHES) : NULL;
+	flow->stretches = g_hash_table_size(table) < MOST_TRACED_FLOWS
+				  ? g_new0(struct amount, STRETCHES)
+				  : NULL;
 	g_hash_table_add(table, flow);
 	return flow;
 }
@@ -79,22 +86,29 @@ static bool has_trace(const struct comm *comm, int member)
 	return member >= 0 && member < comm->size && comm->members[member];
 }
 
-static void on_transfers(void *data, const struct rank *rank, const struct nt_transfer *rows, size_t count)
+static void on_transfers(void *data, const struct rank *rank, const struct nt_transfer *rows,
+			 size_t count)
 {
 	const struct flows *flows = data;
 
 	for (const struct nt_transfer *row = rows; row < rows + count; row++) {
-		const struct membership *own = row->is_send ? rank_membership(rank, row->comm) : NULL;
+		const struct membership *own =
+			row->is_send ? rank_membership(rank, row->comm) : NULL;
 		struct flow *flow;
 
-		if (!own || !row->steps || row->open_steps || row->busy_ns <= 0 || row->bytes / row->steps < SMALLEST_STEP || !has_trace(own->comm, row->rank) || !has_trace(own->comm, row->peer))
+		if (!own || !row->steps || row->open_steps || row->busy_ns <= 0 ||
+		    row->bytes / row->steps < SMALLEST_STEP || !has_trace(own->comm, row->rank) ||
+		    !has_trace(own->comm, row->peer))
 			continue;
 		flow = flow_of(flows->by_rank[rank->index], own->comm, row);
 		flow->bytes += row->bytes;
 		flow->busy_ns += row->busy_ns;
 		flow->steps += row->steps;
 		if (flow->stretches) {
-			struct amount *stretch = &flow->stretches[window_of(&flows->windows, row->start_ns + row->duration_ns) / (WINDOWS / STRETCHES)];
+			struct amount *stretch =
+				&flow->stretches[window_of(&flows->windows,
+							   row->start_ns + row->duration_ns) /
+						 (WINDOWS / STRETCHES)];
 
 			stretch->bytes += row->bytes;
 			stretch->busy_ns += row->busy_ns;
@@ -116,7 +130,8 @@ static int by_kind(const void *left, const void *right)
 {
 	const struct flow *a = *(struct flow *const *)left, *b = *(struct flow *const *)right;
 
-	return a->kind != b->kind ? (a->kind > b->kind) - (a->kind < b->kind) : (a->link > b->link) - (a->link < b->link);
+	return a->kind != b->kind ? (a->kind > b->kind) - (a->kind < b->kind)
+				  : (a->link > b->link) - (a->link < b->link);
 }
 
 static int by_link(const void *left, const void *right)
@@ -154,7 +169,8 @@ struct account {
 	unsigned others;
 };
 
-static void enter(struct account *account, unsigned index, double bytes, double busy_ns, double usual_rate)
+static void enter(struct account *account, unsigned index, double bytes, double busy_ns,
+		  double usual_rate)
 {
 	account->bytes[index] += bytes;
 	account->busy_ns[index] += busy_ns;
@@ -169,7 +185,8 @@ static void sum_up(struct flow **flows, unsigned count, struct account *account)
 		if (isnan(flow->usual_rate))
 			continue;
 		for (unsigned s = 0; flow->stretches && s < STRETCHES; s++)
-			enter(account, s, flow->stretches[s].bytes, flow->stretches[s].busy_ns, flow->usual_rate);
+			enter(account, s, flow->stretches[s].bytes, flow->stretches[s].busy_ns,
+			      flow->usual_rate);
 		enter(account, STRETCHES, flow->bytes, flow->busy_ns, flow->usual_rate);
 		account->steps += flow->steps;
 		account->even_ns += flow->uneven ? 0 : flow->bytes / flow->usual_rate;
@@ -179,7 +196,9 @@ static void sum_up(struct flow **flows, unsigned count, struct account *account)
 
 static bool judge(const struct flows *flows, const struct account *account, struct slow_link *link)
 {
-	double slow = 2 * account->even_ns > account->usual_ns[STRETCHES] && account->others > 1 ? SLOW : SLOW_IF_UNEVEN;
+	double slow = 2 * account->even_ns > account->usual_ns[STRETCHES] && account->others > 1
+			      ? SLOW
+			      : SLOW_IF_UNEVEN;
 	double slowness[STRETCHES], bytes = 0, busy_ns = 0, usual_ns = 0;
 	int64_t width_ns = flows->windows.width_ns * (WINDOWS / STRETCHES);
 	unsigned places[STRETCHES + 1], count = 0;
@@ -206,9 +225,12 @@ static bool judge(const struct flows *flows, const struct account *account, stru
 	link->usual_rate = bytes / usual_ns;
 	link->lost_ns = busy_ns - usual_ns;
 	link->since_ns = flows->windows.start_ns + places[spell.first] % STRETCHES * width_ns;
-	link->until_ns = spell.end + 2 < count ? flows->windows.start_ns + (places[spell.end - 1] + 1) * width_ns : 0;
+	link->until_ns = spell.end + 2 < count
+				 ? flows->windows.start_ns + (places[spell.end - 1] + 1) * width_ns
+				 : 0;
 	link->others = account->others;
-	return link->lost_ns >= LEAST_LOSS_NS && account->steps * bytes / account->bytes[STRETCHES] >= FEWEST_STEPS;
+	return link->lost_ns >= LEAST_LOSS_NS &&
+	       account->steps * bytes / account->bytes[STRETCHES] >= FEWEST_STEPS;
 }
 
 /* On sockets, time on the wire includes waiting for a late receiver. */
@@ -217,7 +239,8 @@ static bool is_straggler(GPtrArray *findings, const struct rank *rank)
 	for (unsigned f = 0; f < findings->len; f++) {
 		const struct finding *finding = findings->pdata[f];
 
-		for (unsigned i = 0; g_str_equal(finding->kind, "straggler") && i < finding->ranks->len; i++)
+		for (unsigned i = 0;
+		     g_str_equal(finding->kind, "straggler") && i < finding->ranks->len; i++)
 			if (g_array_index(finding->ranks, int, i) == rank->number)
 				return true;
 	}
@@ -226,7 +249,8 @@ static bool is_straggler(GPtrArray *findings, const struct rank *rank)
 
 static int worst_first(const void *a, const void *b)
 {
-	double left = ((const struct slow_link *)a)->lost_ns, right = ((const struct slow_link *)b)->lost_ns;
+	double left = ((const struct slow_link *)a)->lost_ns,
+	       right = ((const struct slow_link *)b)->lost_ns;
 
 	return (left < right) - (left > right);
 }
@@ -254,20 +278,34 @@ static void report(const struct launch *launch, GArray *links, GPtrArray *findin
 	const struct slow_link link = g_array_index(links, struct slow_link, 0);
 	bool by_receiver = take_related(links, true, false) > take_related(links, false, false);
 	unsigned related = take_related(links, by_receiver, true);
-	struct finding *finding = finding_add(findings, "slow_link", SEVERITY_WARNING, launch, link.sender);
-	g_autofree char *from = rank_words(link.sender, true), *to = rank_words(link.receiver, true);
+	struct finding *finding =
+		finding_add(findings, "slow_link", SEVERITY_WARNING, launch, link.sender);
+	g_autofree char *from = rank_words(link.sender, true),
+			*to = rank_words(link.receiver, true);
 
 	finding_set_peer(finding, link.receiver);
 	finding->since_ns = link.since_ns;
 	finding->until_ns = link.until_ns;
 	finding->exclude_host = !by_receiver;
 	finding->exclude_peer_host = by_receiver;
-	finding->summary = g_strdup_printf("The link from %s to %s runs at %.3g GB/s, %.0f%% of the others' rate, since %s.", from, to, link.rate, 100 * link.rate / link.usual_rate, text_time(link.since_ns).text);
-	finding_evidence(finding, "Sends of the same size and protocol reach %.3g GB/s on %u other link%s (median).", link.usual_rate, link.others, text_plural(link.others));
+	finding->summary = g_strdup_printf(
+		"The link from %s to %s runs at %.3g GB/s, %.0f%% of the others' rate, since %s.",
+		from, to, link.rate, 100 * link.rate / link.usual_rate,
+		text_time(link.since_ns).text);
+	finding_evidence(
+		finding,
+		"Sends of the same size and protocol reach %.3g GB/s on %u other link%s (median).",
+		link.usual_rate, link.others, text_plural(link.others));
 	if (related)
-		finding_evidence(finding, "%u more slow link%s %s, which points at that network card.", related, text_plural(related), by_receiver ? "lead to the same receiver" : "come from the same sender");
+		finding_evidence(
+			finding, "%u more slow link%s %s, which points at that network card.",
+			related, text_plural(related),
+			by_receiver ? "lead to the same receiver" : "come from the same sender");
 	finding_set_loss(finding, launch, link.lost_ns);
-	finding->next_step = g_strdup_printf("Check the port's rate and error counters (ibstat, perfquery) and the cable on %s, then on %s.", by_receiver ? link.receiver->host : link.sender->host, by_receiver ? link.sender->host : link.receiver->host);
+	finding->next_step = g_strdup_printf("Check the port's rate and error counters (ibstat, "
+					     "perfquery) and the cable on %s, then on %s.",
+					     by_receiver ? link.receiver->host : link.sender->host,
+					     by_receiver ? link.sender->host : link.receiver->host);
 	g_array_remove_index(links, 0);
 }
 
@@ -278,11 +316,13 @@ static GPtrArray *compared_flows(const struct flows *flows)
 	void *flow;
 
 	for (unsigned r = 0; r < flows->launch->ranks->len; r++)
-		for (g_hash_table_iter_init(&iterator, flows->by_rank[r]); g_hash_table_iter_next(&iterator, &flow, NULL);)
+		for (g_hash_table_iter_init(&iterator, flows->by_rank[r]);
+		     g_hash_table_iter_next(&iterator, &flow, NULL);)
 			g_ptr_array_add(all, flow);
 	g_ptr_array_sort(all, by_kind);
 	for (unsigned first = 0, end = 0; first < all->len; first = end) {
-		while (end < all->len && ((struct flow *)all->pdata[end])->kind == ((struct flow *)all->pdata[first])->kind)
+		while (end < all->len && ((struct flow *)all->pdata[end])->kind ==
+						 ((struct flow *)all->pdata[first])->kind)
 			end++;
 		find_usual_rates((struct flow **)all->pdata + first, end - first);
 	}
@@ -312,7 +352,10 @@ void slow_links_end(void *data, GPtrArray *findings)
 	for (unsigned reported = 0; slow->len && reported < MOST_FINDINGS; reported++)
 		report(flows->launch, slow, findings);
 	if (slow->len)
-		finding_evidence(findings->pdata[findings->len - 1], "%u more links are slow, which points at the fabric; 'ncclana stats --all' lists every link.", slow->len);
+		finding_evidence(findings->pdata[findings->len - 1],
+				 "%u more links are slow, which points at the fabric; 'ncclana "
+				 "stats --all' lists every link.",
+				 slow->len);
 	for (unsigned r = 0; r < ranks->len; r++)
 		g_hash_table_unref(flows->by_rank[r]);
 	g_free(flows->by_rank);

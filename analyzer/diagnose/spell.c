@@ -9,7 +9,8 @@
 
 static int ascending(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
 }
 
 double quantile(double *values, unsigned count, double fraction)
@@ -36,7 +37,8 @@ double noise_of(const double *values, unsigned count)
 
 static double spell_quantile(const double *values, const struct spell *spell, double fraction)
 {
-	g_autofree double *copy = g_memdup2(values + spell->first, (spell->end - spell->first) * sizeof(*values));
+	g_autofree double *copy =
+		g_memdup2(values + spell->first, (spell->end - spell->first) * sizeof(*values));
 
 	return quantile(copy, spell->end - spell->first, fraction);
 }
@@ -46,7 +48,8 @@ double spell_level(const double *values, const struct spell *spell)
 	return spell_quantile(values, spell, 0.5);
 }
 
-/* The stretch with the greatest sum over `bar`. Capping each value keeps a spike from carrying it. */
+/* The stretch with the greatest sum over `bar`. Capping each value keeps a spike from carrying it.
+ */
 static struct spell best_stretch(const double *values, unsigned count, double bar, double cap)
 {
 	struct spell best = { 0 };
@@ -65,7 +68,8 @@ static struct spell best_stretch(const double *values, unsigned count, double ba
 	return best;
 }
 
-bool spell_find(const double *values, unsigned count, double least, double noise, unsigned fewest, struct spell *spell)
+bool spell_find(const double *values, unsigned count, double least, double noise, unsigned fewest,
+		struct spell *spell)
 {
 	*spell = best_stretch(values, count, least / 2, least / 2 + 2 * noise);
 	if (spell->end - spell->first < fewest)
@@ -88,5 +92,7 @@ void medians_of_others(const double *values, unsigned count, double *medians)
 
 	qsort(sorted, count, sizeof(*sorted), ascending);
 	for (unsigned i = 0; i < count; i++)
-		medians[i] = (sorted[low + (values[i] <= sorted[low])] + sorted[high + (values[i] <= sorted[high])]) / 2;
+		medians[i] = (sorted[low + (values[i] <= sorted[low])] +
+			      sorted[high + (values[i] <= sorted[high])]) /
+			     2;
 }

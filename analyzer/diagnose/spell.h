@@ -17,7 +17,8 @@ double quantile(double *values, unsigned count, double fraction);
 double noise_of(const double *values, unsigned count);
 
 /* True if most of at least `fewest` successive values reach about `least`, beyond chance. */
-bool spell_find(const double *values, unsigned count, double least, double noise, unsigned fewest, struct spell *spell);
+bool spell_find(const double *values, unsigned count, double least, double noise, unsigned fewest,
+		struct spell *spell);
 
 /* The median of a part of the values. */
 double spell_level(const double *values, const struct spell *spell);

@@ -8,22 +8,27 @@ static bool binds_a_stage(const struct share *share, const unsigned *roles)
 }
 
 /* A stage is the ranks that collectives among like ranks connect: all its replicas and shards. */
-static GPtrArray *stage_from(const Timelines *timelines, const unsigned *roles, unsigned first, bool *placed, bool *comm_seen)
+static GPtrArray *stage_from(const Timelines *timelines, const unsigned *roles, unsigned first,
+			     bool *placed, bool *comm_seen)
 {
 	GPtrArray *stage = g_ptr_array_new();
 
 	g_ptr_array_add(stage, timelines->launch->ranks->pdata[first]);
 	placed[first] = true;
 	for (unsigned i = 0; i < stage->len; i++) {
-		const struct timeline *timeline = &timelines->ranks[((struct rank *)stage->pdata[i])->index];
+		const struct timeline *timeline =
+			&timelines->ranks[((struct rank *)stage->pdata[i])->index];
 
 		for (unsigned c = 0; c < timeline->rank->memberships->len; c++) {
-			const struct comm *comm = timeline->shares[c] ? timeline->shares[c]->comm : NULL;
+			const struct comm *comm =
+				timeline->shares[c] ? timeline->shares[c]->comm : NULL;
 
 			if (!comm || comm_seen[comm->index])
 				continue;
 			comm_seen[comm->index] = true;
-			for (int m = 0; m < comm->size && (m || binds_a_stage(timeline->shares[c], roles)); m++) {
+			for (int m = 0;
+			     m < comm->size && (m || binds_a_stage(timeline->shares[c], roles));
+			     m++) {
 				if (!comm->members[m] || placed[comm->members[m]->index])
 					continue;
 				placed[comm->members[m]->index] = true;
@@ -40,7 +45,11 @@ static double stage_own_share(const Periods *periods, GPtrArray *stage, unsigned
 	double shares[15];
 
 	for (unsigned i = 0; i < asked; i++)
-		shares[i] = own_share(periods, &periods->timelines->ranks[((struct rank *)stage->pdata[i * stage->len / asked])->index], period);
+		shares[i] = own_share(
+			periods,
+			&periods->timelines->ranks
+				 [((struct rank *)stage->pdata[i * stage->len / asked])->index],
+			period);
 	return quantile(shares, asked, 0.5);
 }
 
@@ -52,7 +61,8 @@ static bool has_a_laggard(GPtrArray *stage, GArray *laggards)
 	return false;
 }
 
-static void report(const Periods *periods, GPtrArray *stage, unsigned role, const struct laggard *slow, GArray *laggards, GPtrArray *findings)
+static void report(const Periods *periods, GPtrArray *stage, unsigned role,
+		   const struct laggard *slow, GArray *laggards, GPtrArray *findings)
 {
 	bool began_later = slow->spell.first >= slow->seen.first + FEWEST_PERIODS;
 	bool in_the_middle = role == (1u << DIRECTIONS) - 1;
@@ -63,24 +73,34 @@ static void report(const Periods *periods, GPtrArray *stage, unsigned role, cons
 	if ((began_later && ranks_share_a_host(stage)) || (stage->len == 1 && in_the_middle)) {
 		for (unsigned r = 0; r < stage->len; r++) {
 			g_array_append_vals(laggards, slow, 1);
-			g_array_index(laggards, struct laggard, laggards->len - 1).rank = stage->pdata[r];
+			g_array_index(laggards, struct laggard, laggards->len - 1).rank =
+				stage->pdata[r];
 		}
 		return;
 	}
 
 	g_autofree char *who = describe_ranks(stage);
 
-	finding = finding_add(findings, "imbalance", SEVERITY_INFO, periods->timelines->launch, NULL);
+	finding =
+		finding_add(findings, "imbalance", SEVERITY_INFO, periods->timelines->launch, NULL);
 	finding_set_ranks(finding, stage);
-	finding->summary = g_strdup_printf("The pipeline stage of %s has more to do than the others: %.0f%% of each step.", who, 100 * slow->spell.level);
-	finding_evidence(finding, ranks_share_a_host(stage) ? "It has no replica on another host, so a slow machine would look the same." : "All its ranks, on several hosts, are alike in this, so no machine is at fault.");
+	finding->summary = g_strdup_printf(
+		"The pipeline stage of %s has more to do than the others: %.0f%% of each step.",
+		who, 100 * slow->spell.level);
+	finding_evidence(finding, ranks_share_a_host(stage)
+					  ? "It has no replica on another host, so a slow machine "
+					    "would look the same."
+					  : "All its ranks, on several hosts, are alike in this, "
+					    "so no machine is at fault.");
 	finding->next_step = g_strdup("Move layers from this stage to the others.");
 }
 
-static void compare(const Periods *periods, GPtrArray *stages, const unsigned *roles, struct spell seen, GArray *laggards, GPtrArray *findings)
+static void compare(const Periods *periods, GPtrArray *stages, const unsigned *roles,
+		    struct spell seen, GArray *laggards, GPtrArray *findings)
 {
 	size_t count = seen.end - seen.first;
-	g_autofree double *excess = g_new(double, stages->len * count), *shares = g_new(double, 2 * stages->len);
+	g_autofree double *excess = g_new(double, stages->len *count),
+			  *shares = g_new(double, 2 * stages->len);
 	struct laggard slowest = { .seen = seen };
 	GPtrArray *slowest_stage = NULL;
 
@@ -95,22 +115,30 @@ static void compare(const Periods *periods, GPtrArray *stages, const unsigned *r
 		const double *own = excess + s * count;
 		struct spell spell;
 
-		if (!spell_find(own, count, LEAST_SHARE, noise_of(own, count), FEWEST_PERIODS, &spell) || spell.level <= slowest.spell.level)
+		if (!spell_find(own, count, LEAST_SHARE, noise_of(own, count), FEWEST_PERIODS,
+				&spell) ||
+		    spell.level <= slowest.spell.level)
 			continue;
-		slowest.spell = (struct spell){ spell.first + seen.first, spell.end + seen.first, spell.level };
+		slowest.spell = (struct spell){ spell.first + seen.first, spell.end + seen.first,
+						spell.level };
 		slowest_stage = stages->pdata[s];
 	}
 	if (!slowest_stage)
 		return;
-	slowest.lost_ns = slowest.spell.level * (period_start_ns(periods, slowest.spell.end) - period_start_ns(periods, slowest.spell.first));
-	report(periods, slowest_stage, roles[((struct rank *)slowest_stage->pdata[0])->index], &slowest, laggards, findings);
+	slowest.lost_ns = slowest.spell.level * (period_start_ns(periods, slowest.spell.end) -
+						 period_start_ns(periods, slowest.spell.first));
+	report(periods, slowest_stage, roles[((struct rank *)slowest_stage->pdata[0])->index],
+	       &slowest, laggards, findings);
 }
 
-void compare_stages(const Periods *periods, const unsigned *roles, GArray *laggards, GPtrArray *findings)
+void compare_stages(const Periods *periods, const unsigned *roles, GArray *laggards,
+		    GPtrArray *findings)
 {
 	const Timelines *timelines = periods->timelines;
-	g_autoptr(GPtrArray) stages = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-	g_autofree bool *placed = g_new0(bool, timelines->launch->ranks->len), *comm_seen = g_new0(bool, timelines->launch->comms->len + 1);
+	g_autoptr(GPtrArray) stages =
+		g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+	g_autofree bool *placed = g_new0(bool, timelines->launch->ranks->len),
+			*comm_seen = g_new0(bool, timelines->launch->comms->len + 1);
 	int64_t from_ns = 0, to_ns = INT64_MAX;
 	struct spell seen;
 

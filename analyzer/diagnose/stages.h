@@ -7,6 +7,7 @@
 
 /* A heavier stage becomes a finding at `info`. Where it has no replica, and began to be slow
  * mid-run or is one rank among like stages, its ranks join the laggards instead. */
-void compare_stages(const Periods *periods, const unsigned *roles, GArray *laggards, GPtrArray *findings);
+void compare_stages(const Periods *periods, const unsigned *roles, GArray *laggards,
+		    GPtrArray *findings);
 
 #endif

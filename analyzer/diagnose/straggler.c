@@ -25,7 +25,8 @@ static int worst_first(const void *left, const void *right)
 
 	if (a->waits_elsewhere != b->waits_elsewhere)
 		return a->waits_elsewhere - b->waits_elsewhere;
-	return a->lost_ns != b->lost_ns ? (a->lost_ns < b->lost_ns) - (a->lost_ns > b->lost_ns) : a->rank->number - b->rank->number;
+	return a->lost_ns != b->lost_ns ? (a->lost_ns < b->lost_ns) - (a->lost_ns > b->lost_ns)
+					: a->rank->number - b->rank->number;
 }
 
 static bool is_member(const struct comm *comm, const struct rank *rank)
@@ -48,7 +49,8 @@ static bool is_victim(GArray *laggards, const struct laggard *laggard, const uns
 			continue;
 		if (laggard->waits_elsewhere && !other->waits_elsewhere)
 			return true;
-		if (laggard->by_issue_times && other->comm != laggard->comm && is_member(other->comm, laggard->rank))
+		if (laggard->by_issue_times && other->comm != laggard->comm &&
+		    is_member(other->comm, laggard->rank))
 			return true;
 	}
 	return false;
@@ -63,7 +65,8 @@ static GArray *causes_among(GArray *laggards, const unsigned *roles)
 	for (unsigned i = 0; i < laggards->len; i++) {
 		const struct laggard *laggard = laggard_at(laggards, i);
 
-		if (laggard->lost_ns >= LEAST_LOSS_NS && !is_victim(laggards, laggard, roles) && g_hash_table_add(named, (void *)laggard->rank))
+		if (laggard->lost_ns >= LEAST_LOSS_NS && !is_victim(laggards, laggard, roles) &&
+		    g_hash_table_add(named, (void *)laggard->rank))
 			g_array_append_vals(causes, laggard, 1);
 	}
 	return causes;
@@ -71,11 +74,14 @@ static GArray *causes_among(GArray *laggards, const unsigned *roles)
 
 static bool lag_alike(const struct laggard *a, const struct laggard *b)
 {
-	return fabs(a->spell.level - b->spell.level) < 0.2 * a->spell.level && ABS((int)a->spell.first - (int)b->spell.first) <= 2 + (int)(a->spell.end - a->spell.first) / 8;
+	return fabs(a->spell.level - b->spell.level) < 0.2 * a->spell.level &&
+	       ABS((int)a->spell.first - (int)b->spell.first) <=
+		       2 + (int)(a->spell.end - a->spell.first) / 8;
 }
 
 /* Whether their own times were compared directly, so that neither can hide a wait for the other. */
-static bool meet_in_sight(const Timelines *timelines, const struct laggard *a, const struct laggard *b)
+static bool meet_in_sight(const Timelines *timelines, const struct laggard *a,
+			  const struct laggard *b)
 {
 	const struct timeline *timeline = &timelines->ranks[a->rank->index];
 	bool small_comm = false;
@@ -85,7 +91,8 @@ static bool meet_in_sight(const Timelines *timelines, const struct laggard *a, c
 
 		if (!share || !is_member(share->comm, b->rank))
 			continue;
-		if (share->untimed > share->timed / 8 + FEWEST_PERIODS && share->comm != a->comm && !a->by_issue_times)
+		if (share->untimed > share->timed / 8 + FEWEST_PERIODS && share->comm != a->comm &&
+		    !a->by_issue_times)
 			return false;
 		small_comm |= share->comm->hosts == 1 || share->comm == a->comm;
 	}
@@ -101,15 +108,18 @@ static GPtrArray *take_group(const Timelines *timelines, GArray *causes)
 
 	for (unsigned i = 0; i < causes->len; i++) {
 		alike += lag_alike(&first, laggard_at(causes, i));
-		on_its_host += lag_alike(&first, laggard_at(causes, i)) && laggard_at(causes, i)->rank->host_index == first.rank->host_index;
+		on_its_host += lag_alike(&first, laggard_at(causes, i)) &&
+			       laggard_at(causes, i)->rank->host_index == first.rank->host_index;
 	}
 	for (unsigned r = 0; r < timelines->launch->ranks->len; r++)
 		host_ranks += timelines->ranks[r].rank->host_index == first.rank->host_index;
 	for (unsigned i = causes->len; i-- > 0;) {
 		const struct laggard *other = laggard_at(causes, i);
-		bool with_its_host = other->rank->host_index == first.rank->host_index && on_its_host >= MIN(host_ranks, 3);
+		bool with_its_host = other->rank->host_index == first.rank->host_index &&
+				     on_its_host >= MIN(host_ranks, 3);
 
-		if (i && !(lag_alike(&first, other) && (alike > FEW || with_its_host || !meet_in_sight(timelines, &first, other))))
+		if (i && !(lag_alike(&first, other) && (alike > FEW || with_its_host ||
+							!meet_in_sight(timelines, &first, other))))
 			continue;
 		g_ptr_array_insert(ranks, 0, (void *)other->rank);
 		g_array_remove_index(causes, i);
@@ -118,19 +128,23 @@ static GPtrArray *take_group(const Timelines *timelines, GArray *causes)
 }
 
 /* The same place in most like communicators, as when each group's first rank has extra work. */
-static bool is_in_every_replica(const struct launch *launch, GArray *causes, const struct laggard *laggard)
+static bool is_in_every_replica(const struct launch *launch, GArray *causes,
+				const struct laggard *laggard)
 {
 	unsigned like_comms = 0, like_laggards = 0;
 
 	for (unsigned c = 0; laggard->comm && c < launch->comms->len; c++) {
 		const struct comm *comm = launch->comms->pdata[c];
 
-		like_comms += comm->size == laggard->comm->size && comm->hosts == laggard->comm->hosts;
+		like_comms +=
+			comm->size == laggard->comm->size && comm->hosts == laggard->comm->hosts;
 	}
 	for (unsigned i = 0; laggard->comm && i < causes->len; i++) {
 		const struct laggard *other = laggard_at(causes, i);
 
-		like_laggards += other->comm && other->comm->size == laggard->comm->size && other->comm_rank == laggard->comm_rank && other->comm->hosts == 1 && lag_alike(laggard, other);
+		like_laggards += other->comm && other->comm->size == laggard->comm->size &&
+				 other->comm_rank == laggard->comm_rank &&
+				 other->comm->hosts == 1 && lag_alike(laggard, other);
 	}
 	return like_laggards > 2 && 4 * like_laggards >= 3 * like_comms;
 }
@@ -141,7 +155,8 @@ static double host_part(const Periods *periods, const struct laggard *laggard)
 	const struct window *windows = periods->timelines->ranks[laggard->rank->index].windows;
 	double late_ns = 0, issued_late_ns = 0;
 
-	for (unsigned w = periods->edges[laggard->spell.first]; w < periods->edges[laggard->spell.end]; w++) {
+	for (unsigned w = periods->edges[laggard->spell.first];
+	     w < periods->edges[laggard->spell.end]; w++) {
 		late_ns += windows[w].late_ns;
 		issued_late_ns += windows[w].issued_late_ns;
 	}
@@ -154,49 +169,86 @@ void finding_set_loss(struct finding *finding, const struct launch *launch, doub
 {
 	finding->lost_ns = lost_ns;
 	finding->lost_gpu_hours = lost_ns * launch->gpus / 3600e9;
-	finding_evidence(finding, "It cost the job up to %s, which on %u GPUs is %.2g GPU-hours.", text_duration(lost_ns).text, launch->gpus, finding->lost_gpu_hours);
+	finding_evidence(finding, "It cost the job up to %s, which on %u GPUs is %.2g GPU-hours.",
+			 text_duration(lost_ns).text, launch->gpus, finding->lost_gpu_hours);
 }
 
-static void describe(struct finding *finding, const Periods *periods, const struct laggard *laggard, GPtrArray *ranks)
+static void describe(struct finding *finding, const Periods *periods, const struct laggard *laggard,
+		     GPtrArray *ranks)
 {
 	double host = host_part(periods, laggard), share = laggard->spell.level;
-	g_autofree char *who = ranks->len > 1 ? describe_ranks(ranks) : rank_words(laggard->rank, true);
+	g_autofree char *who =
+		ranks->len > 1 ? describe_ranks(ranks) : rank_words(laggard->rank, true);
 	g_autofree char *where = laggard->comm ? comm_words(laggard->comm) : NULL;
-	g_autofree char *amount = isnan(periods->step_ns) ? g_strdup_printf("%.0f%% of the time", 100 * share) : g_strdup_printf("%s a step (%.0f%%)", text_duration(share * periods->step_ns).text, 100 * share);
+	g_autofree char *amount =
+		isnan(periods->step_ns)
+			? g_strdup_printf("%.0f%% of the time", 100 * share)
+			: g_strdup_printf("%s a step (%.0f%%)",
+					  text_duration(share * periods->step_ns).text,
+					  100 * share);
 	bool from_the_start = laggard->spell.first < laggard->seen.first + 2;
 
-	finding->summary = g_strdup_printf("%s %s slow%s and keep%s the others waiting %s, %s%s%s%s.", capitalised(who), ranks->len > 1 ? "are" : "is",
-					   isnan(host) ? "" : host > 0.5 ? " on the host" : " on the GPU", ranks->len > 1 ? "" : "s", amount,
-					   from_the_start ? "from the start" : "since ", from_the_start ? "" : text_time(finding->since_ns).text,
-					   finding->until_ns ? " until " : "", finding->until_ns ? text_time(finding->until_ns).text : "");
+	finding->summary = g_strdup_printf(
+		"%s %s slow%s and keep%s the others waiting %s, %s%s%s%s.", capitalised(who),
+		ranks->len > 1 ? "are" : "is",
+		isnan(host)  ? ""
+		: host > 0.5 ? " on the host"
+			     : " on the GPU",
+		ranks->len > 1 ? "" : "s", amount, from_the_start ? "from the start" : "since ",
+		from_the_start ? "" : text_time(finding->since_ns).text,
+		finding->until_ns ? " until " : "",
+		finding->until_ns ? text_time(finding->until_ns).text : "");
 	if (laggard->by_issue_times)
-		finding_evidence(finding, "It issues its calls that much later than the other members of %s.", where);
+		finding_evidence(
+			finding,
+			"It issues its calls that much later than the other members of %s.", where);
 	else if (where)
-		finding_evidence(finding, "It spends that much more time outside NCCL than the other members of %s, and they spend it waiting there.", where);
+		finding_evidence(finding,
+				 "It spends that much more time outside NCCL than the other "
+				 "members of %s, and they spend it waiting there.",
+				 where);
 	else
-		finding_evidence(finding, "It spends that much more time outside NCCL than the pipeline's other stages. It has no replica to compare with, so more work would look the same.");
+		finding_evidence(finding, "It spends that much more time outside NCCL than the "
+					  "pipeline's other stages. It has no replica to compare "
+					  "with, so more work would look the same.");
 	if (!isnan(host) && !laggard->by_issue_times)
-		finding_evidence(finding, host > 0.5 ? "Its host issues the calls late, and its GPU starts them as promptly as the others'." : "Its host issues the calls on time, and its GPU starts them late.");
+		finding_evidence(finding, host > 0.5 ? "Its host issues the calls late, and its "
+						       "GPU starts them as promptly as the others'."
+						     : "Its host issues the calls on time, and its "
+						       "GPU starts them late.");
 	if (host > 0.5)
-		finding->next_step = g_strdup("Profile that process (py-spy, top): data loading, garbage collection, CPU affinity, or another process on the host.");
+		finding->next_step =
+			g_strdup("Profile that process (py-spy, top): data loading, garbage "
+				 "collection, CPU affinity, or another process on the host.");
 	else
-		finding->next_step = g_strdup("Check that GPU's clocks, temperature and other processes (nvidia-smi -q), and whether the rank gets more work. If not, restart without the host.");
+		finding->next_step = g_strdup(
+			"Check that GPU's clocks, temperature and other processes (nvidia-smi -q), "
+			"and whether the rank gets more work. If not, restart without the host.");
 }
 
-static void report(const Periods *periods, const struct laggard *laggard, GPtrArray *ranks, bool by_design, GPtrArray *findings)
+static void report(const Periods *periods, const struct laggard *laggard, GPtrArray *ranks,
+		   bool by_design, GPtrArray *findings)
 {
 	const struct launch *launch = periods->timelines->launch;
-	struct finding *finding = finding_add(findings, by_design ? "imbalance" : "straggler", by_design ? SEVERITY_INFO : SEVERITY_WARNING, launch, laggard->rank);
+	struct finding *finding =
+		finding_add(findings, by_design ? "imbalance" : "straggler",
+			    by_design ? SEVERITY_INFO : SEVERITY_WARNING, launch, laggard->rank);
 
 	finding_set_comm(finding, laggard->comm);
 	finding_set_ranks(finding, ranks);
 	finding->since_ns = period_start_ns(periods, laggard->spell.first);
-	finding->until_ns = laggard->spell.end + 2 < laggard->seen.end ? period_start_ns(periods, laggard->spell.end) : 0;
+	finding->until_ns = laggard->spell.end + 2 < laggard->seen.end
+				    ? period_start_ns(periods, laggard->spell.end)
+				    : 0;
 	finding->exclude_host = ranks_share_a_host(ranks) && !by_design;
 	describe(finding, periods, laggard, ranks);
 	if (ranks->len > 1) {
 		finding_name_no_rank(finding, ranks_share_a_host(ranks));
-		finding_evidence(finding, by_design ? "They have the same place in every replica, so no machine is at fault." : "They lag alike. If they also wait for each other outside NCCL, only one of them need be slow, and the trace cannot tell which.");
+		finding_evidence(finding, by_design ? "They have the same place in every replica, "
+						      "so no machine is at fault."
+						    : "They lag alike. If they also wait for each "
+						      "other outside NCCL, only one of them need "
+						      "be slow, and the trace cannot tell which.");
 	}
 	finding_set_loss(finding, launch, laggard->lost_ns);
 }

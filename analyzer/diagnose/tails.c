@@ -7,17 +7,22 @@ enum { MOST_TRANSFERS = 4096 };
 
 static uint64_t key_of(const struct comm *comm, unsigned func, unsigned numbering, int peer)
 {
-	return ((uint64_t)comm->index << 32 | (nt_is_p2p(func) ? peer & 0xfffff : 0) << 12 | func << 4 | (numbering & 15)) * 0x9e3779b97f4a7c15u;
+	return ((uint64_t)comm->index << 32 | (nt_is_p2p(func) ? peer & 0xfffff : 0) << 12 |
+		func << 4 | (numbering & 15)) *
+	       0x9e3779b97f4a7c15u;
 }
 
-const struct progress *tail_progress(const struct tail *tail, const struct comm *comm, unsigned func, unsigned numbering, int peer)
+const struct progress *tail_progress(const struct tail *tail, const struct comm *comm,
+				     unsigned func, unsigned numbering, int peer)
 {
-	return g_hash_table_lookup(tail->progress, &(uint64_t){ key_of(comm, func, numbering, peer) });
+	return g_hash_table_lookup(tail->progress,
+				   &(uint64_t){ key_of(comm, func, numbering, peer) });
 }
 
 static struct progress *progress_of(struct tail *tail, const struct op_shape *shape)
 {
-	uint64_t key = key_of(shape->comm, shape->keys.func, shape->keys.numbering, shape->keys.peer);
+	uint64_t key =
+		key_of(shape->comm, shape->keys.func, shape->keys.numbering, shape->keys.peer);
 	struct progress *progress = g_hash_table_lookup(tail->progress, &key);
 
 	if (!progress) {
@@ -31,7 +36,9 @@ static struct progress *progress_of(struct tail *tail, const struct op_shape *sh
 /* The high half ignores the size. */
 static uint32_t kind_of(const struct nt_operation *row)
 {
-	uint32_t plain = ((row->comm * 31u + row->func) * 65599 + (nt_is_p2p(row->func) ? row->peer : 0)) * 2654435761u;
+	uint32_t plain =
+		((row->comm * 31u + row->func) * 65599 + (nt_is_p2p(row->func) ? row->peer : 0)) *
+		2654435761u;
 
 	return (plain & 0xffff0000) | (uint32_t)((row->count + plain) * 0x9e3779b97f4a7c15u >> 48);
 }
@@ -43,7 +50,8 @@ static inline unsigned pair_slot(uint32_t before, uint32_t kind)
 
 static inline unsigned triple_slot(uint32_t earlier, uint32_t before, uint32_t kind)
 {
-	return HABIT_SLOTS / 2 + (((earlier * 40503u + before) * 40503u + kind) * 2654435761u >> 21);
+	return HABIT_SLOTS / 2 +
+	       (((earlier * 40503u + before) * 40503u + kind) * 2654435761u >> 21);
 }
 
 static inline void count_habit(uint8_t *habit)
@@ -56,7 +64,8 @@ struct shape_notes {
 	uint32_t kind;
 };
 
-static void note_history(struct tail *tail, const struct op_batch *batch, const struct shape_notes *notes)
+static void note_history(struct tail *tail, const struct op_batch *batch,
+			 const struct shape_notes *notes)
 {
 	uint32_t earlier = tail->last_kinds[0], before = tail->last_kinds[1];
 	int64_t done_ns = tail->last_done_ns ? tail->last_done_ns + batch->jump_ns : 0;
@@ -80,7 +89,8 @@ static void note_history(struct tail *tail, const struct op_batch *batch, const 
 		/* The first of a stream waits for connections. */
 		if (batch->seq[i] && done_ns && batch->meeting[i] && batch->meeting[i]->complete) {
 			tail->longest_pause_ns = MAX(tail->longest_pause_ns, pause_ns);
-			tail->longest_operation_ns = MAX(tail->longest_operation_ns, batch->end_ns[i] - batch->start_ns[i]);
+			tail->longest_operation_ns = MAX(tail->longest_operation_ns,
+							 batch->end_ns[i] - batch->start_ns[i]);
 			tail->idle_spells += pause_ns > IDLE_SPELL_NS;
 		}
 		last = batch->end_ns[i] >= done_ns ? i : last;
@@ -93,7 +103,8 @@ static void note_history(struct tail *tail, const struct op_batch *batch, const 
 		tail->last_finished = operation_from(batch, last);
 	for (size_t i = batch->count - MIN(batch->count, RECENT_OPERATIONS); i < batch->count; i++)
 		if (batch->shapes[batch->shape[i]].counted)
-			tail->recent[tail->recent_count++ % RECENT_OPERATIONS] = operation_from(batch, i);
+			tail->recent[tail->recent_count++ % RECENT_OPERATIONS] =
+				operation_from(batch, i);
 }
 
 static void on_operations(void *data, const struct op_batch *batch)
@@ -104,8 +115,10 @@ static void on_operations(void *data, const struct op_batch *batch)
 	for (size_t s = 0; s < batch->shape_count; s++) {
 		const struct op_shape *shape = &batch->shapes[s];
 
-		notes[s] = (struct shape_notes){ shape->comm ? progress_of(tail, shape) : NULL, kind_of(&shape->keys) };
-		tail->had_gpu_times |= shape->keys.timing == NT_GPU_TIMED || shape->keys.timing == NT_GPU_END_EARLY;
+		notes[s] = (struct shape_notes){ shape->comm ? progress_of(tail, shape) : NULL,
+						 kind_of(&shape->keys) };
+		tail->had_gpu_times |= shape->keys.timing == NT_GPU_TIMED ||
+				       shape->keys.timing == NT_GPU_END_EARLY;
 	}
 	for (size_t i = 0; i < batch->count; i++) {
 		struct progress *progress = notes[batch->shape[i]].progress;
@@ -131,7 +144,8 @@ static void on_operations(void *data, const struct op_batch *batch)
 	}
 }
 
-static void on_transfers(void *data, const struct rank *rank, const struct nt_transfer *rows, size_t count)
+static void on_transfers(void *data, const struct rank *rank, const struct nt_transfer *rows,
+			 size_t count)
 {
 	GArray *kept = ((struct tail *)data)[rank->index].transfers;
 
@@ -150,7 +164,8 @@ struct visitor tails_begin(const struct launch *launch)
 
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		tails[r].rank = launch->ranks->pdata[r];
-		tails[r].progress = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+		tails[r].progress =
+			g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 		tails[r].open = g_array_new(FALSE, FALSE, sizeof(struct operation));
 		tails[r].transfers = g_array_new(FALSE, FALSE, sizeof(struct nt_transfer));
 	}
@@ -170,8 +185,10 @@ static void forget_what_it_outlived(struct tail *tail)
 	for (unsigned i = tail->open->len; i-- > 0;) {
 		const struct operation *open = &g_array_index(tail->open, struct operation, i);
 
-		if (open->row.flags & NT_ABANDONED && tail->last_finished.comm && tail->last_finished.row.id > open->row.id &&
-		    tail->last_finished.comm->opened_ns > open->comm->opened_ns && tail->last_finished.row.issue_ns > open->row.issue_ns + 1000 * MILLISECOND_NS)
+		if (open->row.flags & NT_ABANDONED && tail->last_finished.comm &&
+		    tail->last_finished.row.id > open->row.id &&
+		    tail->last_finished.comm->opened_ns > open->comm->opened_ns &&
+		    tail->last_finished.row.issue_ns > open->row.issue_ns + 1000 * MILLISECOND_NS)
 			g_array_remove_index(tail->open, i);
 	}
 }
@@ -185,7 +202,8 @@ struct tail *tails_end(void *data, const struct launch *launch, const struct clo
 
 		forget_what_it_outlived(tail);
 		g_array_sort(tail->open, by_id);
-		g_array_append_vals(tail->transfers, rank->open_transfers->data, rank->open_transfers->len);
+		g_array_append_vals(tail->transfers, rank->open_transfers->data,
+				    rank->open_transfers->len);
 		tail->end_ns = clock_report_align(&clocks[rank->clock_index], rank->end_ns);
 	}
 	return tails;
@@ -201,7 +219,8 @@ void tails_free(struct tail *tails, const struct launch *launch)
 	g_free(tails);
 }
 
-static const struct operation *later_before(const struct operation *best, const struct operation *other, uint64_t id)
+static const struct operation *later_before(const struct operation *best,
+					    const struct operation *other, uint64_t id)
 {
 	return other->row.id < id && (!best || other->row.id > best->row.id) ? other : best;
 }
@@ -224,9 +243,11 @@ enum novelty tail_novelty(const struct tail *tail, const struct operation *opera
 	/* Unless it was left unfinished, it has counted itself. */
 	unsigned itself = operation->row.status < NT_CALLED;
 
-	if (before && tail->habits[pair_slot(kind_of(&before->row), kind_of(&operation->row))] <= itself)
+	if (before &&
+	    tail->habits[pair_slot(kind_of(&before->row), kind_of(&operation->row))] <= itself)
 		return NEW;
-	if (earlier && tail->habits[triple_slot(kind_of(&earlier->row), kind_of(&before->row), kind_of(&operation->row))] <= itself)
+	if (earlier && tail->habits[triple_slot(kind_of(&earlier->row), kind_of(&before->row),
+						kind_of(&operation->row))] <= itself)
 		return NEW_BY_SIZE;
 	return USUAL;
 }

@@ -16,7 +16,7 @@ struct progress {
 struct tail {
 	const struct rank *rank;
 	GHashTable *progress;
-	GArray *open;	   /* struct operation: in flight at the end or abandoned, in order of issue */
+	GArray *open; /* struct operation: in flight at the end or abandoned, in order of issue */
 	GArray *transfers; /* struct nt_transfer: likewise */
 
 	struct operation last_finished;
@@ -41,7 +41,8 @@ struct tail *tails_end(void *data, const struct launch *launch, const struct clo
 void tails_free(struct tail *tails, const struct launch *launch);
 
 /* NULL if it issued nothing there. `peer` counts only for messages. */
-const struct progress *tail_progress(const struct tail *tail, const struct comm *comm, unsigned func, unsigned numbering, int peer);
+const struct progress *tail_progress(const struct tail *tail, const struct comm *comm,
+				     unsigned func, unsigned numbering, int peer);
 
 /* Its place in the rank's order was new: by function and communicator alone, or also by size. */
 enum novelty { USUAL, NEW_BY_SIZE, NEW };

@@ -18,12 +18,14 @@ static inline unsigned move_to(struct spot *spot, int64_t ns)
 }
 
 /* Adds an interval that ends in the spot to the floats that lie `stride` apart. */
-static inline void spread(const struct spot *spot, float *values, size_t stride, int64_t start_ns, int64_t end_ns)
+static inline void spread(const struct spot *spot, float *values, size_t stride, int64_t start_ns,
+			  int64_t end_ns)
 {
 	int64_t edge_ns = spot->start_ns;
 	unsigned index = spot->index;
 
-	for (; G_UNLIKELY(start_ns < edge_ns) && index > 0; edge_ns -= spot->windows->width_ns, index--) {
+	for (; G_UNLIKELY(start_ns < edge_ns) && index > 0;
+	     edge_ns -= spot->windows->width_ns, index--) {
 		values[index * stride] += end_ns - edge_ns;
 		end_ns = edge_ns;
 	}
@@ -63,26 +65,31 @@ static inline void note_gap(struct window *window, float gap_ns)
 	window->long_gaps++;
 }
 
-static inline void note_lateness(struct window *window, const struct meeting *meeting, int comm_rank)
+static inline void note_lateness(struct window *window, const struct meeting *meeting,
+				 int comm_rank)
 {
 	int64_t late_ns = meeting->start.ns - meeting->start.second_ns;
 
 	window->late_ns += late_ns;
 	if (meeting->issue.comm_rank == comm_rank)
-		window->issued_late_ns += MIN(meeting->issue.ns - meeting->issue.second_ns, late_ns);
+		window->issued_late_ns +=
+			MIN(meeting->issue.ns - meeting->issue.second_ns, late_ns);
 }
 
-static inline void add_timed(struct timeline *timeline, struct spot *spot, const struct op_batch *batch, size_t i, struct share *share)
+static inline void add_timed(struct timeline *timeline, struct spot *spot,
+			     const struct op_batch *batch, size_t i, struct share *share)
 {
 	const struct op_shape *shape = &batch->shapes[batch->shape[i]];
 	const struct meeting *meeting = batch->meeting[i];
 	bool comparable = meeting && meeting->timed > 1 && meeting->aligned;
-	int64_t start_ns = batch->start_ns[i], end_ns = batch->end_ns[i], covered_ns = timeline->busy.total_ns;
+	int64_t start_ns = batch->start_ns[i], end_ns = batch->end_ns[i],
+		covered_ns = timeline->busy.total_ns;
 	size_t stride = sizeof(struct window) / sizeof(float);
 	struct window *window;
 
 	/* Its stamp came early, but it cannot have ended before the last member began. */
-	if (G_UNLIKELY(shape->keys.timing == NT_GPU_END_EARLY) && comparable && shape->keys.func != NT_SEND && meeting->start.ns > end_ns) {
+	if (G_UNLIKELY(shape->keys.timing == NT_GPU_END_EARLY) && comparable &&
+	    shape->keys.func != NT_SEND && meeting->start.ns > end_ns) {
 		end_ns = meeting->start.ns;
 		if (share)
 			share->doubt_ns += meeting->wait_bound_ns;
@@ -109,12 +116,14 @@ static inline void add_timed(struct timeline *timeline, struct spot *spot, const
 }
 
 /* Every member gets the same weights, so the error of a host's clock cancels between its ranks. */
-static void add_untimed(struct spot *spot, const struct op_batch *batch, size_t i, struct share *share)
+static void add_untimed(struct spot *spot, const struct op_batch *batch, size_t i,
+			struct share *share)
 {
 	const struct meeting *meeting = batch->meeting[i];
 
 	share->untimed++;
-	if (!meeting || !meeting->complete || meeting->timed || meeting->arrived < 2 || meeting->issue.ns <= share->last_issue_ns)
+	if (!meeting || !meeting->complete || meeting->timed || meeting->arrived < 2 ||
+	    meeting->issue.ns <= share->last_issue_ns)
 		return;
 	if (!share->lead) {
 		share->lead = g_new0(double, 2 * WINDOWS);
@@ -164,14 +173,17 @@ struct visitor timelines_begin(const struct launch *launch, const struct windows
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		const struct rank *rank = launch->ranks->pdata[r];
 
-		timelines->ranks[r] = (struct timeline){ rank, g_new0(struct window, WINDOWS), g_new0(struct share *, rank->memberships->len) };
+		timelines->ranks[r] =
+			(struct timeline){ rank, g_new0(struct window, WINDOWS),
+					   g_new0(struct share *, rank->memberships->len) };
 	}
 	return (struct visitor){ timelines, .operations = on_operations };
 }
 
 void timelines_free(Timelines *timelines)
 {
-	for (struct timeline *timeline = timelines->ranks; timeline < timelines->ranks + timelines->launch->ranks->len; timeline++) {
+	for (struct timeline *timeline = timelines->ranks;
+	     timeline < timelines->ranks + timelines->launch->ranks->len; timeline++) {
 		for (unsigned c = 0; c < timeline->rank->memberships->len; c++) {
 			if (timeline->shares[c])
 				g_free(timeline->shares[c]->lead);

@@ -22,13 +22,13 @@ static inline unsigned window_of(const struct windows *windows, int64_t ns)
 }
 
 struct window {
-	float busy_ns;		 /* some kernel ran */
-	float kernel_ns;	 /* summed over kernels, which may overlap */
-	float late_ns;		 /* it started last, by so much in all */
-	float issued_late_ns;	 /* the part of that by which its host was late */
-	float received;		 /* bytes in all-to-alls */
+	float busy_ns;	      /* some kernel ran */
+	float kernel_ns;      /* summed over kernels, which may overlap */
+	float late_ns;	      /* it started last, by so much in all */
+	float issued_late_ns; /* the part of that by which its host was late */
+	float received;	      /* bytes in all-to-alls */
 	float longest_gap_ns;
-	float long_gaps_ns;	 /* those about as long as the longest */
+	float long_gaps_ns; /* those about as long as the longest */
 	float long_gaps;
 };
 

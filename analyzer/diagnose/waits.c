@@ -16,7 +16,8 @@ static bool is_dump(const struct rank *rank)
 /* How much sooner than its peers' a trace may end though they were killed together. */
 static int64_t slack_ns(const struct rank *rank)
 {
-	return CLAMP(fact_number(rank->facts, "flush_ns", 0), 0, INT64_C(1) << 50) + 400 * MILLISECOND_NS;
+	return CLAMP(fact_number(rank->facts, "flush_ns", 0), 0, INT64_C(1) << 50) +
+	       400 * MILLISECOND_NS;
 }
 
 static bool has_produced_nothing(const struct tail *tail, const struct operation *operation)
@@ -24,7 +25,8 @@ static bool has_produced_nothing(const struct tail *tail, const struct operation
 	bool sends = false;
 
 	for (unsigned i = 0; i < tail->transfers->len; i++) {
-		const struct nt_transfer *transfer = &g_array_index(tail->transfers, struct nt_transfer, i);
+		const struct nt_transfer *transfer =
+			&g_array_index(tail->transfers, struct nt_transfer, i);
 
 		if (transfer->operation != (int64_t)operation->row.id)
 			continue;
@@ -58,7 +60,9 @@ static bool is_not_started(const struct tail *tail, const struct operation *oper
 	if (row->status != NT_TRANSFERRING || row->timing != NT_UNTIMED)
 		return false;
 	/* A ring's first send, like a message, needs nothing but its own kernel. */
-	if (g_str_equal(nt_name(&nt_algos, row->algo), "RING") ? nt_is_barrier(row->func) : row->func == NT_SEND || row->func == NT_ALL_TO_ALL)
+	if (g_str_equal(nt_name(&nt_algos, row->algo), "RING")
+		    ? nt_is_barrier(row->func)
+		    : row->func == NT_SEND || row->func == NT_ALL_TO_ALL)
 		return has_produced_nothing(tail, operation);
 	return false;
 }
@@ -68,7 +72,8 @@ static unsigned counterpart(unsigned func)
 	return func == NT_SEND ? NT_RECV : func == NT_RECV ? NT_SEND : func;
 }
 
-static const struct operation *find_open(const struct tail *tail, const struct operation *wanted, bool is_own)
+static const struct operation *find_open(const struct tail *tail, const struct operation *wanted,
+					 bool is_own)
 {
 	unsigned func = is_own ? wanted->row.func : counterpart(wanted->row.func);
 
@@ -80,8 +85,10 @@ static const struct operation *find_open(const struct tail *tail, const struct o
 		/* A call that has not launched has no number that a launched one would share. */
 		if (wanted->row.status == NT_CALLED || open->row.status == NT_CALLED)
 			return open;
-		if (open->row.func == func && open->row.seq == wanted->row.seq && open->row.numbering == wanted->row.numbering &&
-		    (!nt_is_p2p(func) || open->row.peer == (is_own ? wanted->row.peer : wanted->comm_rank)))
+		if (open->row.func == func && open->row.seq == wanted->row.seq &&
+		    open->row.numbering == wanted->row.numbering &&
+		    (!nt_is_p2p(func) ||
+		     open->row.peer == (is_own ? wanted->row.peer : wanted->comm_rank)))
 			return open;
 	}
 	return NULL;
@@ -105,10 +112,16 @@ static enum stance stance_of(const Waits *waits, const struct operation *operati
 		return is_not_started(waiter->tail, open) ? NOT_STARTED : INSIDE;
 	if (member == operation->comm_rank)
 		return INSIDE;
-	progress = tail_progress(waiter->tail, operation->comm, counterpart(operation->row.func), operation->row.numbering, operation->comm_rank);
+	progress = tail_progress(waiter->tail, operation->comm, counterpart(operation->row.func),
+				 operation->row.numbering, operation->comm_rank);
 	if (progress && progress->issued > operation->row.seq)
-		return waiter->tail->had_gpu_times || is_dump(rank) || progress->issued > operation->row.seq + 64 ? THROUGH : INSIDE;
-	return rank->open_lost || rank->last.dropped_operations || rank_fact(rank, "sampled") ? NO_TRACE : ABSENT;
+		return waiter->tail->had_gpu_times || is_dump(rank) ||
+				       progress->issued > operation->row.seq + 64
+			       ? THROUGH
+			       : INSIDE;
+	return rank->open_lost || rank->last.dropped_operations || rank_fact(rank, "sampled")
+		       ? NO_TRACE
+		       : ABSENT;
 }
 
 /* Until a message is launched its peer is not told. */
@@ -122,10 +135,13 @@ static int peer_of(const struct operation *operation)
 static char *identity_of(const struct operation *operation)
 {
 	const struct nt_operation *row = &operation->row;
-	int own = nt_is_p2p(row->func) ? operation->comm_rank : 0, peer = nt_is_p2p(row->func) ? peer_of(operation) : 0;
+	int own = nt_is_p2p(row->func) ? operation->comm_rank : 0,
+	    peer = nt_is_p2p(row->func) ? peer_of(operation) : 0;
 
-	return g_strdup_printf("%u %u %u %" G_GUINT64_FORMAT " %d %d", operation->comm->index, row->func == NT_RECV ? NT_SEND : row->func,
-			       row->numbering, row->seq, row->func == NT_RECV ? peer : own, row->func == NT_RECV ? own : peer);
+	return g_strdup_printf("%u %u %u %" G_GUINT64_FORMAT " %d %d", operation->comm->index,
+			       row->func == NT_RECV ? NT_SEND : row->func, row->numbering, row->seq,
+			       row->func == NT_RECV ? peer : own,
+			       row->func == NT_RECV ? own : peer);
 }
 
 static void blockage_free(void *data)
@@ -137,7 +153,8 @@ static void blockage_free(void *data)
 	g_free(blockage);
 }
 
-static struct blockage *blockage_of(Waits *waits, GHashTable *known, const struct operation *operation)
+static struct blockage *blockage_of(Waits *waits, GHashTable *known,
+				    const struct operation *operation)
 {
 	g_autofree char *identity = identity_of(operation);
 	struct blockage *blockage = g_hash_table_lookup(known, identity);
@@ -145,11 +162,13 @@ static struct blockage *blockage_of(Waits *waits, GHashTable *known, const struc
 	if (blockage)
 		return blockage;
 	blockage = g_new(struct blockage, 1);
-	*blockage = (struct blockage){ *operation, operation->comm->members[operation->comm_rank], .since_ns = INT64_MAX };
+	*blockage = (struct blockage){ *operation, operation->comm->members[operation->comm_rank],
+				       .since_ns = INT64_MAX };
 	for (int stance = 0; stance < STANCES; stance++)
 		blockage->members[stance] = g_array_new(FALSE, FALSE, sizeof(int));
 	for (int m = 0; m < operation->comm->size; m++)
-		if (!nt_is_p2p(operation->row.func) || m == operation->comm_rank || m == peer_of(operation))
+		if (!nt_is_p2p(operation->row.func) || m == operation->comm_rank ||
+		    m == peer_of(operation))
 			g_array_append_val(blockage->members[stance_of(waits, operation, m)], m);
 	g_hash_table_insert(known, g_steal_pointer(&identity), blockage);
 	g_ptr_array_add(waits->blockages, blockage);
@@ -158,7 +177,8 @@ static struct blockage *blockage_of(Waits *waits, GHashTable *known, const struc
 
 bool blockage_awaits_someone(const struct blockage *blockage)
 {
-	return blockage->members[GONE]->len || blockage->members[ABSENT]->len || blockage->members[NOT_STARTED]->len;
+	return blockage->members[GONE]->len || blockage->members[ABSENT]->len ||
+	       blockage->members[NOT_STARTED]->len;
 }
 
 GPtrArray *blockage_ranks(const struct blockage *blockage, enum stance stance)
@@ -166,7 +186,9 @@ GPtrArray *blockage_ranks(const struct blockage *blockage, enum stance stance)
 	GPtrArray *ranks = g_ptr_array_new();
 
 	for (unsigned i = 0; i < blockage->members[stance]->len; i++) {
-		struct rank *rank = blockage->operation.comm->members[g_array_index(blockage->members[stance], int, i)];
+		struct rank *rank =
+			blockage->operation.comm
+				->members[g_array_index(blockage->members[stance], int, i)];
 
 		if (rank)
 			g_ptr_array_add(ranks, rank);
@@ -182,10 +204,12 @@ static bool needs_the_others(const struct operation *operation)
 	if (row->numbering == NT_BY_REPLAY || operation->comm->notes & NT_NOTE_HIDDEN_REPLAYS)
 		return false;
 	return nt_is_barrier(row->func) || row->func == NT_ALL_TO_ALL || row->func == NT_RECV ||
-	       (row->func == NT_BROADCAST && row->peer != operation->comm_rank) || (row->func == NT_REDUCE && row->peer == operation->comm_rank);
+	       (row->func == NT_BROADCAST && row->peer != operation->comm_rank) ||
+	       (row->func == NT_REDUCE && row->peer == operation->comm_rank);
 }
 
-static void enter(Waits *waits, GHashTable *known, struct waiter *waiter, const struct operation *operation)
+static void enter(Waits *waits, GHashTable *known, struct waiter *waiter,
+		  const struct operation *operation)
 {
 	bool certain = operation->row.status >= NT_CALLED;
 	struct blockage *blockage;
@@ -209,7 +233,9 @@ static void enter(Waits *waits, GHashTable *known, struct waiter *waiter, const 
 /* An aborted collective can look finished: long, and without one of its members. */
 static bool may_be_waiting(const struct operation *unmatched)
 {
-	return unmatched->comm && (unmatched->row.status == NT_ISSUED || (unmatched->row.status == NT_FINISHED && unmatched->row.duration_ns >= LONG_WAIT_NS));
+	return unmatched->comm &&
+	       (unmatched->row.status == NT_ISSUED || (unmatched->row.status == NT_FINISHED &&
+						       unmatched->row.duration_ns >= LONG_WAIT_NS));
 }
 
 static bool is_open(const struct tail *tail, const struct operation *operation)
@@ -226,12 +252,14 @@ static GPtrArray *unmatched_of(const struct tail *tail)
 	GHashTableIter streams;
 	void *progress;
 
-	for (g_hash_table_iter_init(&streams, tail->progress); g_hash_table_iter_next(&streams, &progress, NULL);) {
+	for (g_hash_table_iter_init(&streams, tail->progress);
+	     g_hash_table_iter_next(&streams, &progress, NULL);) {
 		struct operation *unmatched = &((struct progress *)progress)->unmatched;
 
 		/* What has run on the GPU since shows that it got past. */
 		if (may_be_waiting(unmatched) && !is_open(tail, unmatched) &&
-		    !(tail->last_finished.row.status == NT_FINISHED && tail->last_finished.row.id > unmatched->row.id))
+		    !(tail->last_finished.row.status == NT_FINISHED &&
+		      tail->last_finished.row.id > unmatched->row.id))
 			g_ptr_array_add(found, unmatched);
 	}
 	return found;
@@ -251,7 +279,8 @@ static void find_blockages(Waits *waits, GHashTable *known, struct waiter *waite
 		unsigned before = waiter->blockages->len;
 
 		/* A communicator's later operations are only behind its first. */
-		in_first_group = !g_hash_table_contains(blocked_comms, open->comm) || (in_first_group && open->row.flags & NT_GROUPED);
+		in_first_group = !g_hash_table_contains(blocked_comms, open->comm) ||
+				 (in_first_group && open->row.flags & NT_GROUPED);
 		if (!in_first_group)
 			continue;
 		if (!is_not_started(tail, open)) {
@@ -272,28 +301,40 @@ static bool time_wait(struct waiter *waiter)
 	g_autoptr(GPtrArray) unmatched = unmatched_of(tail);
 	bool unfinished = false;
 
-	waiter->since_ns = tail->last_done_ns ? tail->last_done_ns : tail->end_ns - (tail->rank->end_ns - tail->rank->start_ns);
+	waiter->since_ns = tail->last_done_ns
+				   ? tail->last_done_ns
+				   : tail->end_ns - (tail->rank->end_ns - tail->rank->start_ns);
 	if (tail->open->len)
 		waiter->since_ns = MAX(waiter->since_ns, open_at(tail, 0)->row.start_ns);
 	for (unsigned i = 0; i < tail->open->len; i++)
 		unfinished |= open_at(tail, i)->row.status >= NT_CALLED;
 	for (unsigned i = 0; i < unmatched->len; i++)
 		if (((struct operation *)unmatched->pdata[i])->row.status == NT_FINISHED)
-			waiter->since_ns = MIN(waiter->since_ns, ((struct operation *)unmatched->pdata[i])->row.start_ns);
-	waiter->waited_ns = is_dump(tail->rank) ? MAX(tail->end_ns - waiter->since_ns, LONG_WAIT_NS) : tail->end_ns - waiter->since_ns;
+			waiter->since_ns =
+				MIN(waiter->since_ns,
+				    ((struct operation *)unmatched->pdata[i])->row.start_ns);
+	waiter->waited_ns = is_dump(tail->rank) ? MAX(tail->end_ns - waiter->since_ns, LONG_WAIT_NS)
+						: tail->end_ns - waiter->since_ns;
 	return unfinished || unmatched->len || tail->open->len;
 }
 
 /* Tells the ranks that stopped writing when the hang began from those that waited through it. */
 static void find_the_gone(Waits *waits, int64_t first_wait_ns, int64_t last_end_ns)
 {
-	for (struct waiter *waiter = waits->waiters; waiter < waits->waiters + waits->launch->ranks->len; waiter++) {
+	for (struct waiter *waiter = waits->waiters;
+	     waiter < waits->waiters + waits->launch->ranks->len; waiter++) {
 		const struct rank *rank = waiter->tail->rank;
-		bool ended_early = rank->last.ending == NT_STILL_RUNNING && !is_dump(rank) && waiter->tail->end_ns < last_end_ns - slack_ns(rank);
+		bool ended_early = rank->last.ending == NT_STILL_RUNNING && !is_dump(rank) &&
+				   waiter->tail->end_ns < last_end_ns - slack_ns(rank);
 
-		waiter->is_gone = ended_early && (waiter->waited_ns < LONG_WAIT_NS || waiter->tail->end_ns < first_wait_ns + LONG_WAIT_NS / 2);
-		waiter->is_cut = waiter->is_gone && (rank_damaged_frames(rank) || waiter->tail->end_ns < first_wait_ns - 2 * slack_ns(rank));
-		waiter->is_busy = !waiter->is_gone && waiter->waited_ns < LONG_WAIT_NS / 2 && rank->last.ending == NT_STILL_RUNNING;
+		waiter->is_gone =
+			ended_early && (waiter->waited_ns < LONG_WAIT_NS ||
+					waiter->tail->end_ns < first_wait_ns + LONG_WAIT_NS / 2);
+		waiter->is_cut = waiter->is_gone &&
+				 (rank_damaged_frames(rank) ||
+				  waiter->tail->end_ns < first_wait_ns - 2 * slack_ns(rank));
+		waiter->is_busy = !waiter->is_gone && waiter->waited_ns < LONG_WAIT_NS / 2 &&
+				  rank->last.ending == NT_STILL_RUNNING;
 	}
 }
 
@@ -302,15 +343,18 @@ static void reach(Waits *waits, struct blockage *blockage, GQueue *to_visit)
 	if (blockage->is_reached)
 		return;
 	blockage->is_reached = true;
-	for (enum stance stance = GONE; stance <= NOT_STARTED && !blockage->is_explained; stance++) {
+	for (enum stance stance = GONE; stance <= NOT_STARTED && !blockage->is_explained;
+	     stance++) {
 		g_autoptr(GPtrArray) ranks = blockage_ranks(blockage, stance);
 
 		for (unsigned r = 0; r < ranks->len; r++) {
-			struct waiter *awaited = &waits->waiters[((struct rank *)ranks->pdata[r])->index];
+			struct waiter *awaited =
+				&waits->waiters[((struct rank *)ranks->pdata[r])->index];
 
 			if (!awaited->awaited_in)
 				g_queue_push_tail(to_visit, awaited);
-			if (awaited->awaited_in && awaited->awaited_in->since_ns <= blockage->since_ns)
+			if (awaited->awaited_in &&
+			    awaited->awaited_in->since_ns <= blockage->since_ns)
 				continue;
 			awaited->awaited_in = blockage;
 			awaited->awaited_as = stance;
@@ -322,10 +366,14 @@ static void follow_waits(Waits *waits)
 {
 	GQueue to_visit = G_QUEUE_INIT;
 
-	for (struct waiter *waiter = waits->waiters; waiter < waits->waiters + waits->launch->ranks->len; waiter++) {
-		if (waiter->waited_ns < LONG_WAIT_NS || !waiter->first || (waiter->first_not_started && waiter->first->comm->notes & NT_NOTE_GROUPED_BROADCAST))
+	for (struct waiter *waiter = waits->waiters;
+	     waiter < waits->waiters + waits->launch->ranks->len; waiter++) {
+		if (waiter->waited_ns < LONG_WAIT_NS || !waiter->first ||
+		    (waiter->first_not_started &&
+		     waiter->first->comm->notes & NT_NOTE_GROUPED_BROADCAST))
 			continue;
-		waits->hang_ns = waits->hang_ns ? MIN(waits->hang_ns, waiter->since_ns) : waiter->since_ns;
+		waits->hang_ns =
+			waits->hang_ns ? MIN(waits->hang_ns, waiter->since_ns) : waiter->since_ns;
 		g_queue_push_tail(&to_visit, waiter);
 	}
 	for (struct waiter *waiter; (waiter = g_queue_pop_head(&to_visit));)
@@ -339,7 +387,8 @@ Waits *waits_find(const struct launch *launch, const struct tail *tails, const i
 	int64_t first_wait_ns = INT64_MAX, last_end_ns = 0;
 	Waits *waits = g_new(Waits, 1);
 
-	*waits = (Waits){ launch, g_new0(struct waiter, launch->ranks->len), g_ptr_array_new_with_free_func(blockage_free) };
+	*waits = (Waits){ launch, g_new0(struct waiter, launch->ranks->len),
+			  g_ptr_array_new_with_free_func(blockage_free) };
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		struct waiter *waiter = &waits->waiters[r];
 

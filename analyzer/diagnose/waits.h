@@ -22,7 +22,7 @@ enum stance {
 struct blockage {
 	struct operation operation; /* as the first rank found in it has it */
 	const struct rank *first_rank;
-	GArray *members[STANCES]; /* int: ranks in the communicator */
+	GArray *members[STANCES];    /* int: ranks in the communicator */
 	int64_t since_ns, waited_ns; /* of the member that has waited longest */
 	bool is_certain;	     /* some member is known not to have finished it */
 	bool is_reached;	     /* from a rank that waited long */
@@ -48,7 +48,8 @@ typedef struct waits {
 } Waits;
 
 /* `mismatch_ns` is by communicator: when its members first disagreed, or 0. */
-Waits *waits_find(const struct launch *launch, const struct tail *tails, const int64_t *mismatch_ns);
+Waits *waits_find(const struct launch *launch, const struct tail *tails,
+		  const int64_t *mismatch_ns);
 void waits_free(Waits *waits);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Waits, waits_free)
 

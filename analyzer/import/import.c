@@ -48,12 +48,33 @@ void import_free(Import *import)
 	g_free(import);
 }
 
+static char *digest_of(const char *identity)
+{
+	char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
+
+	digest[16] = '\0';
+	return digest;
+}
+
+static char *path_of(const Import *import, const char *kind, const char *identity)
+{
+	g_autofree char *digest = digest_of(identity);
+
+	return g_strdup_printf("%s/imported-%s-%s.nctr", import->folder, kind, digest);
+}
+
+bool import_holds(const Import *import, const char *kind, const char *identity)
+{
+	g_autofree char *path = path_of(import, kind, identity);
+
+	return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
 bool import_begin(Import *import, const char *kind, const char *identity,
 		  const struct nt_fact *facts, size_t fact_count, int64_t start_ns, GError **error)
 {
-	g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
-	g_autofree char *path =
-		g_strdup_printf("%s/imported-%s-%.16s.nctr", import->folder, kind, digest);
+	g_autofree char *digest = digest_of(identity);
+	g_autofree char *path = path_of(import, kind, identity);
 	g_autofree char *partial = g_strconcat(path, ".XXXXXX", NULL);
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct nt_fact));
 
@@ -68,7 +89,6 @@ bool import_begin(Import *import, const char *kind, const char *identity,
 	import->output = nt_output_new(import->fd);
 	if (!import->output)
 		return fail_in_folder(import, ENOMEM, error);
-	digest[16] = '\0';
 	g_array_append_vals(rows, facts, fact_count);
 	g_array_append_vals(rows, ((struct nt_fact[]){ { "kind", kind }, { "trace", digest } }), 2);
 	return import_write(import, NT_FACTS, rows->data, rows->len, start_ns, start_ns, error);

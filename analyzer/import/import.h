@@ -28,6 +28,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Import, import_free)
 bool import_begin(Import *import, const char *kind, const char *identity,
 		  const struct nt_fact *facts, size_t fact_count, int64_t start_ns, GError **error);
 
+/* Whether an earlier import left that file. */
+bool import_holds(const Import *import, const char *kind, const char *identity);
+
 /* As nt_output_write(). A rank's trace needs communicators, and a heartbeat at its end. */
 bool import_write(Import *import, enum nt_table_id table, const void *rows, size_t count,
 		  int64_t floor_ns, int64_t newest_ns, GError **error);

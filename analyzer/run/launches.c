@@ -71,10 +71,16 @@ static struct launch *launch_connected_to(Run *run, struct rank *first, GHashTab
 	return launch;
 }
 
+static const char *first_fact(const struct launch *launch, const char *key)
+{
+	if (launch->ranks->len)
+		return rank_fact(launch->ranks->pdata[0], key);
+	return g_hash_table_lookup(((struct context *)launch->contexts->pdata[0])->facts, key);
+}
+
 static bool same_fact(const struct launch *a, const struct launch *b, const char *key)
 {
-	return g_strcmp0(rank_fact(a->ranks->pdata[0], key), rank_fact(b->ranks->pdata[0], key)) ==
-	       0;
+	return g_strcmp0(first_fact(a, key), first_fact(b, key)) == 0;
 }
 
 static bool ran_together(const struct launch *a, const struct launch *b)
@@ -82,11 +88,11 @@ static bool ran_together(const struct launch *a, const struct launch *b)
 	int64_t overlap = MIN(a->end_ns, b->end_ns) - MAX(a->start_ns, b->start_ns);
 	int64_t shorter = MIN(a->end_ns - a->start_ns, b->end_ns - b->start_ns);
 
-	if (g_strcmp0(a->job, b->job) != 0 || g_strcmp0(a->step, b->step) != 0)
+	if (!same_fact(a, b, "job") || !same_fact(a, b, "step") || !same_fact(a, b, "requeue") ||
+	    !same_fact(a, b, "restart"))
 		return false;
-	if (a->ranks->len && (!same_fact(a, b, "restart") || !same_fact(a, b, "requeue")))
-		return false;
-	return overlap >= MIN(CLOCK_SLACK_NS, shorter / 4);
+	/* The tasks of a step that never used NCCL may be too brief to overlap. */
+	return (a->step && !a->ranks->len) || overlap >= MIN(CLOCK_SLACK_NS, shorter / 4);
 }
 
 static void absorb(struct launch *launch, struct launch *other)
@@ -129,11 +135,33 @@ static void add_merged(Run *run, GPtrArray *parts)
 	}
 }
 
-static bool fact_fits(const struct context *context, const char *key, const char *value)
+static bool is_of_job(const struct context *context, const struct launch *launch)
 {
-	const char *own = g_hash_table_lookup(context->facts, key);
+	const char *job = g_hash_table_lookup(context->facts, "job");
+	const char *step = g_hash_table_lookup(context->facts, "step");
 
-	return !own || g_strcmp0(own, value) == 0;
+	if (job && (g_strcmp0(job, launch->job) != 0 ||
+		    g_strcmp0(g_hash_table_lookup(context->facts, "requeue"),
+			      first_fact(launch, "requeue")) != 0))
+		return false;
+	return !step || g_strcmp0(step, launch->step) == 0;
+}
+
+static bool attach(Run *run, struct context *context, bool at_any_time)
+{
+	bool attached = false;
+
+	for (unsigned l = 0; l < run->launches->len && !(attached && at_any_time); l++) {
+		struct launch *launch = run->launches->pdata[l];
+		bool overlaps =
+			context->start_ns <= launch->end_ns && context->end_ns >= launch->start_ns;
+
+		if (!is_of_job(context, launch) || !(overlaps || at_any_time))
+			continue;
+		g_ptr_array_add(launch->contexts, context);
+		attached = true;
+	}
+	return attached;
 }
 
 /* A node's samples that belong to no ranks are of a command that never used NCCL. */
@@ -143,24 +171,14 @@ static void attach_contexts(Run *run)
 
 	for (unsigned c = 0; c < run->contexts->len; c++) {
 		struct context *context = run->contexts->pdata[c];
-		bool attached = false;
+		struct launch *launch;
 
-		for (unsigned l = 0; l < run->launches->len; l++) {
-			struct launch *launch = run->launches->pdata[l];
-
-			if (!fact_fits(context, "job", launch->job) ||
-			    !fact_fits(context, "step", launch->step) ||
-			    context->start_ns > launch->end_ns ||
-			    context->end_ns < launch->start_ns)
-				continue;
-			g_ptr_array_add(launch->contexts, context);
-			attached = true;
-		}
-		if (attached || !g_str_equal(context->kind, "node"))
+		if (attach(run, context, false) || !g_str_equal(context->kind, "node") ||
+		    (g_hash_table_contains(context->facts, "step") && attach(run, context, true)))
 			continue;
-		g_ptr_array_add(
-			parts, launch_new(run, context->facts, context->start_ns, context->end_ns));
-		g_ptr_array_add(((struct launch *)parts->pdata[parts->len - 1])->contexts, context);
+		launch = launch_new(run, context->facts, context->start_ns, context->end_ns);
+		g_ptr_array_add(launch->contexts, context);
+		g_ptr_array_add(parts, launch);
 	}
 	add_merged(run, parts);
 }

@@ -103,8 +103,13 @@ void limits_of_data(const struct launch *launch, GPtrArray *sentences)
 {
 	g_autofree char *absent = describe_absentees(launch);
 
+	bool left_out = launch->ranks->len && rank_fact(launch->ranks->pdata[0], "extracted_ranks");
+
 	if (launch->absentees->len)
-		g_ptr_array_add(sentences, g_strdup_printf("There is no trace of %s.", absent));
+		g_ptr_array_add(sentences,
+				g_strdup_printf(left_out ? "This extract has no trace of %s."
+							 : "There is no trace of %s.",
+						absent));
 	add_loss(launch, sentences, dropped,
 		 "The recorder of %s had to drop records: %" PRIu64 " in all.");
 	add_loss(launch, sentences, removed,
@@ -142,6 +147,24 @@ static void add_level(const struct rank *rank, GPtrArray *sentences)
 						    rank_fact(rank, "ignored_settings")));
 }
 
+static void add_origin(const struct rank *rank, GPtrArray *sentences)
+{
+	static const char *const origins[][2] = {
+		{ "sampled",
+		  "Inspector logs only some operations, so counts and bytes are lower bounds." },
+		{ "estimated_starts", "These logs have only durations, so the members of a "
+				      "collective are taken to end together." },
+		{ "ends_in_dump", "A dump holds only the last or the unfinished operations, and "
+				  "does not say when it was taken." },
+		{ "extracted_start", "This extract leaves out the beginning of the run." },
+		{ "extracted_end", "This extract leaves out the end of the run, and so any hang." },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(origins); i++)
+		if (rank_fact(rank, origins[i][0]))
+			add_once(sentences, g_strdup(origins[i][1]));
+}
+
 void limits_of_recording(const struct launch *launch, GPtrArray *sentences)
 {
 	static const struct {
@@ -163,8 +186,10 @@ void limits_of_recording(const struct launch *launch, GPtrArray *sentences)
 	};
 	unsigned noted = 0;
 
-	for (unsigned r = 0; r < launch->ranks->len; r++)
+	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		add_level(launch->ranks->pdata[r], sentences);
+		add_origin(launch->ranks->pdata[r], sentences);
+	}
 	for (unsigned c = 0; c < launch->comms->len; c++)
 		noted |= ((const struct comm *)launch->comms->pdata[c])->notes;
 	for (size_t n = 0; n < G_N_ELEMENTS(notes); n++)

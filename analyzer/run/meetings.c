@@ -351,7 +351,7 @@ static bool was_skipped(const struct matched_comm *matched, const struct matched
 	if (!needs_everyone || meeting_time(meeting) > matched->all_until_ns - 2 * SECOND_NS)
 		return false;
 	for (int m = 0; m < comm->size; m++)
-		if (comm->members[m] && !rank_is_whole(comm->members[m]))
+		if (comm->members[m] && !rank_lists_everything(comm->members[m]))
 			return false;
 	return true;
 }

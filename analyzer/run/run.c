@@ -330,3 +330,9 @@ const char *rank_ending(const struct rank *rank)
 		return "aborted";
 	return rank->last.ending == NT_FINALIZED ? "finalized" : "exited";
 }
+
+bool rank_lists_everything(const struct rank *rank)
+{
+	return rank_is_whole(rank) && !rank_fact(rank, "sampled") &&
+	       !rank_fact(rank, "extracted_start") && !rank_fact(rank, "extracted_end");
+}

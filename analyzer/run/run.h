@@ -120,6 +120,9 @@ unsigned rank_damaged_frames(const struct rank *rank);
 /* Nothing that it recorded is known to be missing. */
 bool rank_is_whole(const struct rank *rank);
 
+/* Whole, and neither a sample nor an extract: what it does not list, it did not issue. */
+bool rank_lists_everything(const struct rank *rank);
+
 /* Adds a warning for each file with damage that has none yet. */
 void run_report_damage(Run *run);
 

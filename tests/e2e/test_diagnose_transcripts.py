@@ -21,6 +21,7 @@ def test_without_gpu_times_no_innocent_rank_is_named(folder, level, tmp_path):
     result = diagnose(tmp_path)
     found = [(finding["kind"], finding["rank"]) for finding in warnings_of(result)
              if finding["kind"] != "slow_link"]
-    unseen = folder.name == "straggler-gpu" or (folder.name, level) == ("deadlock", "calls")
+    unseen = folder.name in ("straggler-gpu", "alltoall-steps") or \
+        (folder.name, level) == ("deadlock", "calls")
     assert found == ([(fault["kind"], fault["rank"])] if fault and not unseen else [])
     assert any("Without GPU times" in note for note in result["launches"][0]["notes"])
