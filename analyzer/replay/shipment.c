@@ -1,5 +1,7 @@
 #include "analyzer/replay/shipment.h"
 
+#include "analyzer/diagnose/diagnose.h"
+
 /* Options that give a launch other values, or other times, give it another name too: sums over one
  * run label then never count anything twice. */
 static char *run_label(const struct shipping *shipping, const struct launch *launch,
@@ -58,6 +60,7 @@ void shipment_free(void *data)
 	g_free(shipment->launch_id);
 	g_free(shipment->run);
 	labels_free(shipment->labels);
+	g_clear_pointer(&shipment->diagnosis, diagnosis_free);
 	ledger_free(shipment->ledger);
 	g_free(shipment->link);
 	g_free(shipment);
@@ -85,6 +88,9 @@ GPtrArray *shipments_of(const struct shipping *shipping, const Selection *select
 bool shipment_finish(Shipment *shipment, Producer *producer, GError **error)
 {
 	take_times(shipment);
+	if (shipment->options.sets[OWN_SERIES] && !shipment->diagnosis &&
+	    !(shipment->diagnosis = diagnose(shipment->launch, &shipment->range, error)))
+		return false;
 
 	bool fine = producer_finish(producer, shipment->launch, &shipment->range,
 				    shipment->diagnosis, error);

@@ -2,26 +2,31 @@
 #include "analyzer/series/source.h"
 #include "analyzer/stats/union.h"
 
-enum { OPERATIONS, BYTES, WAIT, TRANSFER, LATE, LAST, METRIC_COUNT };
+enum { OPERATIONS, BYTES, BUSY, WAIT, TRANSFER, LATE, LAST, METRIC_COUNT };
 static const struct metric metrics[METRIC_COUNT] = {
 	[OPERATIONS] = { "ncclrec_operations_total", SERIES_COUNTER },
 	[BYTES] = { "ncclrec_operation_bytes_total", SERIES_COUNTER },
+	[BUSY] = { "ncclrec_busy_seconds_total", SERIES_COUNTER },
 	[WAIT] = { "ncclrec_wait_seconds_total", SERIES_COUNTER },
 	[TRANSFER] = { "ncclrec_transfer_seconds_total", SERIES_COUNTER },
 	[LATE] = { "ncclrec_late_seconds_total", SERIES_COUNTER },
 	[LAST] = { "ncclrec_last_arrivals_total", SERIES_COUNTER },
 };
 
-enum part { WORK, TIME };
+/* A part's series exist only once there is something to put in them. */
+enum part { WORK, TIMED, DIVIDED };
+static const enum part part_of[METRIC_COUNT] = { WORK,	  WORK,	   TIMED,  DIVIDED,
+						 DIVIDED, DIVIDED, DIVIDED };
 
 struct cell {
 	double operations, bytes;
-	double wait_ns, transfer_ns, late_ns, last;
+	double busy_ns, wait_ns, transfer_ns, late_ns, last;
 };
 
 /* Operations overlap, in a group or on several streams; such time counts once, as in `stats`. */
 struct covered {
-	struct time_union busy, waiting;
+	struct time_union busy;
+	struct time_union divided, waiting; /* of the operations whose wait is known */
 };
 
 struct ranks {
@@ -42,20 +47,22 @@ static void add_time(struct ranks *source, const struct op_batch *batch, size_t 
 	const struct op_shape *shape = &batch->shapes[batch->shape[row]];
 	const struct meeting *meeting = batch->meeting[row];
 	int64_t start_ns = batch->start_ns[row], end_ns = batch->end_ns[row];
-	int64_t wait_ns =
-		meeting && shape->gpu_timed ? meeting_wait_ns(meeting, start_ns, end_ns) : -1;
-
-	if (wait_ns < 0)
-		return;
-
-	struct tally_key key = { batch->rank->index, .part = TIME };
+	int64_t wait_ns = meeting ? meeting_wait_ns(meeting, start_ns, end_ns) : -1;
+	int64_t until_ns = MAX(end_ns, start_ns + wait_ns);
+	struct tally_key key = { batch->rank->index, .part = TIMED };
 	struct covered *covered = &source->covered[key.owner];
 	struct cell *cell = tally_cell(source->base.tally, key.owner, end_ns, &key);
+
+	cell->busy_ns += cover(&covered->busy, start_ns, until_ns);
+	if (wait_ns < 0)
+		return;
+	key.part = DIVIDED;
+	cell = tally_cell(source->base.tally, key.owner, end_ns, &key);
+
 	int64_t waited_ns = cover(&covered->waiting, start_ns, start_ns + wait_ns);
 
 	cell->wait_ns += waited_ns;
-	cell->transfer_ns +=
-		cover(&covered->busy, start_ns, MAX(end_ns, start_ns + wait_ns)) - waited_ns;
+	cell->transfer_ns += cover(&covered->divided, start_ns, until_ns) - waited_ns;
 	if (meeting->barrier && meeting->start.comm_rank == shape->comm_rank &&
 	    meeting->start.second_ns != INT64_MIN) {
 		cell->late_ns += meeting->start.ns - meeting->start.second_ns;
@@ -68,6 +75,7 @@ static void on_operations(void *data, const struct op_batch *batch)
 	struct ranks *source = data;
 
 	union_shift(&source->covered[batch->rank->index].busy, batch->jump_ns);
+	union_shift(&source->covered[batch->rank->index].divided, batch->jump_ns);
 	union_shift(&source->covered[batch->rank->index].waiting, batch->jump_ns);
 	for (size_t row = 0; row < batch->count; row++) {
 		const struct op_shape *shape = &batch->shapes[batch->shape[row]];
@@ -81,7 +89,8 @@ static void on_operations(void *data, const struct op_batch *batch)
 
 		cell->operations++;
 		cell->bytes += shape->size + (batch->sent ? batch->sent[row] : 0);
-		add_time(source, batch, row);
+		if (shape->gpu_timed)
+			add_time(source, batch, row);
 	}
 }
 
@@ -103,13 +112,17 @@ static void closed(void *context, const struct tally_key *key, const void *conte
 {
 	const struct cell *cell = content;
 	const double values[METRIC_COUNT] = {
-		[OPERATIONS] = cell->operations, [BYTES] = cell->bytes,
-		[WAIT] = cell->wait_ns / 1e9,	 [TRANSFER] = MAX(cell->transfer_ns, 0) / 1e9,
-		[LATE] = cell->late_ns / 1e9,	 [LAST] = cell->last,
+		[OPERATIONS] = cell->operations,
+		[BYTES] = cell->bytes,
+		[BUSY] = cell->busy_ns / 1e9,
+		[WAIT] = cell->wait_ns / 1e9,
+		[TRANSFER] = MAX(cell->transfer_ns, 0) / 1e9,
+		[LATE] = cell->late_ns / 1e9,
+		[LAST] = cell->last,
 	};
 
 	for (int i = 0; i < METRIC_COUNT; i++)
-		if ((i <= BYTES) == (key->part == WORK))
+		if (part_of[i] == key->part)
 			series_report(source_series(context, (struct series **)note + i,
 						    &metrics[i], rank_labels, key),
 				      values[i]);
@@ -133,6 +146,7 @@ static void free_source(void *data)
 
 	for (unsigned i = 0; i < source->base.context->launch->ranks->len; i++) {
 		union_clear(&source->covered[i].busy);
+		union_clear(&source->covered[i].divided);
 		union_clear(&source->covered[i].waiting);
 	}
 	tallying_free(source);

@@ -12,10 +12,13 @@ import threading
 BUILD = pathlib.Path(os.environ["NCCLREC_BUILD"])
 NCCLANA = BUILD / "prefix/bin/ncclana"
 REQUIRED_RATE, MOST_GROWTH = 3e6, 2
-# Name, steps, step time, flush interval. The first two are nearly all samples, so they measure the
-# sending; the others show what reading a fuller trace adds.
-RUNS = [("30 min, quiet", 6, "300s", "60s"), ("300 min, quiet", 60, "300s", "60s"),
-        ("20 min, 10 s steps", 120, "10s", "1s"), ("1 min, 0.1 s steps", 600, "100ms", "1s")]
+# Name, steps, step time, flush interval, options. The first two are nearly all samples, so they
+# measure the sending; in the others, reading the trace takes more and more of the time.
+RUNS = [("10 min, quiet, buckets", 2, "300s", "60s", "--buckets"),
+        ("100 min, quiet, buckets", 20, "300s", "60s", "--buckets"),
+        ("100 min, quiet", 20, "300s", "60s"),
+        ("20 min, 10 s steps", 120, "10s", "1s"),
+        ("1 min, 0.1 s steps", 600, "100ms", "1s")]
 
 
 class Sink(http.server.BaseHTTPRequestHandler):
@@ -30,25 +33,25 @@ class Sink(http.server.BaseHTTPRequestHandler):
         pass
 
 
-def replay(run, url):
+def replay(run, url, options):
     """(CPU seconds, peak MiB, the command's result)"""
     process = subprocess.Popen([NCCLANA, "replay", run, "--url", url, "--now", "--jobs=1",
-                                "--json"], stdout=subprocess.PIPE)
+                                "--json", *options], stdout=subprocess.PIPE)
     result = json.load(process.stdout)
     usage = os.wait4(process.pid, 0)[2]
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, result
 
 
-def measure(url, name, steps, step_time, flush):
+def measure(url, name, steps, step_time, flush, *options):
     with tempfile.TemporaryDirectory() as run:
         subprocess.run([BUILD / "samples/ncclrec-sim", "-o", run, f"--steps={steps}",
                         f"--step-time={step_time}"], check=True, stdout=subprocess.DEVNULL,
                        env=os.environ | {"NCCL_REC_FLUSH": flush})
         stats = json.loads(subprocess.check_output([NCCLANA, "stats", run, "--json"]))
-        seconds, peak, result = sorted((replay(run, url) for _ in range(3)),
+        seconds, peak, result = sorted((replay(run, url, options) for _ in range(3)),
                                        key=lambda one: one[0])[1]
     rate = result["samples"] / seconds
-    print(f"{name:19} {stats['run']['operations']:>11,} {result['series']:>7,} "
+    print(f"{name:23} {stats['run']['operations']:>11,} {result['series']:>7,} "
           f"{result['samples']:>11,} {seconds:>6.2f} {rate / 1e6:>12.2f} {peak:>9.0f}", flush=True)
     return rate, peak
 
@@ -56,7 +59,8 @@ def measure(url, name, steps, step_time, flush):
 def main():
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Sink) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        print("32 simulated ranks   operations  series     samples  CPU s  M samples/s  peak MiB")
+        print(f"{'32 simulated ranks':25}operations  series     samples  CPU s  M samples/s"
+              "  peak MiB")
         url = f"http://127.0.0.1:{server.server_port}"
         short, long, *_ = [measure(url, *run) for run in RUNS]
     growth = long[1] / short[1]

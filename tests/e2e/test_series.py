@@ -162,13 +162,23 @@ def test_our_series_agree_with_stats_and_point_at_the_straggler(job):
         wait = kept.total("ncclrec_wait_seconds_total", rank=rank["rank"], host=rank["host"])
         transfer = kept.total("ncclrec_transfer_seconds_total", rank=rank["rank"])
         assert wait * 1e6 == pytest.approx(rank["wait_us"]["total"], rel=1e-3)
-        assert (wait + transfer) * 1e6 == pytest.approx(rank["time_us"]["total"], rel=0.01)
+        busy = kept.total("ncclrec_busy_seconds_total", rank=rank["rank"])
+        assert busy * 1e6 == pytest.approx(rank["time_us"]["total"], rel=1e-3)
+        assert 0 < transfer <= (busy - wait) * 1.01
     assert by(kept, "ncclrec_late_seconds_total", "rank").most_common(1)[0][0] == ("5",)
     largest = max(stats["collectives"], key=lambda row: row["bytes"])
     (_, values), = kept.select("ncclrec_collective_bus_bandwidth_bytes_per_second",
                                comm=largest["comm"], func=largest["func"])
     assert sorted(values)[len(values) // 2] == pytest.approx(largest["busbw_gb_per_s"] * 1e9,
                                                              rel=0.1)
+
+
+def test_waiting_and_transfer_make_up_the_time_in_collectives(tmp_path):
+    simulate(tmp_path, **SMALL | {"tp": None}, workload="ddp", steps=20)
+    kept = replayed(tmp_path, "--set", "ncclrec")
+    wait, transfer, busy = (kept.total(f"ncclrec_{name}_seconds_total")
+                            for name in ("wait", "transfer", "busy"))
+    assert wait > 0 and wait + transfer == pytest.approx(busy)
 
 
 def test_a_hang_shows_what_was_in_flight_and_who_died(tmp_path):
