@@ -83,6 +83,35 @@ static bool write_ranks(struct trace *trace, const struct launch *launch,
 	return true;
 }
 
+static bool write_findings(struct trace *trace, const GPtrArray *findings, int64_t start_ns,
+			   int64_t end_ns, GError **error)
+{
+	if (!findings->len)
+		return true;
+
+	g_autoptr(Perfetto) sequence = perfetto_new(++trace->last_number, "findings");
+
+	for (unsigned i = 0; i < findings->len; i++) {
+		const struct finding *finding = findings->pdata[i];
+		g_autofree char *summary = g_utf8_make_valid(finding->summary, -1);
+		g_autofree char *next_step =
+			finding->next_step ? g_utf8_make_valid(finding->next_step, -1) : NULL;
+		struct perfetto_event event = { "finding", finding->kind };
+		uint64_t track = perfetto_track(sequence, summary);
+		int64_t since_ns = MAX(finding->since_ns, start_ns);
+
+		perfetto_text(&event, "severity", severity_name(finding->severity));
+		perfetto_text(&event, "summary", summary);
+		perfetto_text(&event, "next_step", next_step);
+		if (finding->rank >= 0)
+			perfetto_number(&event, "rank", finding->rank);
+		perfetto_begin(sequence, track, since_ns, &event);
+		perfetto_end(sequence, track,
+			     MAX(since_ns, finding->until_ns ? finding->until_ns : end_ns));
+	}
+	return drain(trace, perfetto_bytes(sequence), error);
+}
+
 static bool write_sample(void *data, const struct sample *sample, int64_t ns, GError **error)
 {
 	struct trace *trace = data;
@@ -116,12 +145,15 @@ static bool write_launch(struct trace *trace, struct launch *launch,
 	const struct visitor visitor = { trace, on_operations, on_transfers,
 					 .meeting = ignore_meeting, .step = on_step };
 	g_autofree struct clock_report *clocks = g_new0(struct clock_report, launch->clocks);
+	g_autoptr(Diagnosis) diagnosis = diagnose(launch, range, error);
 
 	for (unsigned r = 0; r < launch->ranks->len; r++)
 		g_ptr_array_add(trace->timelines,
 				timeline_new(launch->ranks->pdata[r], ++trace->last_number));
-	return sweep(launch, range, &visitor, 1, clocks, error) &&
+	return diagnosis && sweep(launch, range, &visitor, 1, clocks, error) &&
 	       write_ranks(trace, launch, clocks, error) &&
+	       write_findings(trace, diagnosis->findings, MAX(launch->start_ns, range->from_ns),
+			      MIN(launch->end_ns, range->to_ns), error) &&
 	       telemetry_read(launch, range, clocks,
 			      &(struct telemetry_reader){ trace, write_sample }, error);
 }

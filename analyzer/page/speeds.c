@@ -4,30 +4,22 @@
 
 #include <math.h>
 
-/* `check` alone decides which limits apply to a figure. */
 static double floor_for(const Profile *profile, const struct speed_curve *curve,
 			const struct speed *speed)
 {
-	g_autoptr(Figures) figures = figures_new();
-	g_autoptr(Verdict) verdict = verdict_new();
+	const struct figure figure = { .measure = &measures[MEASURE_BUSBW],
+				       .func = nt_name(&nt_funcs, curve->func),
+				       .size = speed->size,
+				       .ranks = curve->ranks,
+				       .nodes = curve->hosts };
 	double floor = NAN;
 
-	figures_add(figures,
-		    (struct figure){ .measure = &measures[MEASURE_BUSBW],
-				     .func = nt_name(&nt_funcs, curve->func),
-				     .size = speed->size,
-				     .ranks = curve->ranks,
-				     .nodes = curve->hosts,
-				     .value = speed->busbw },
-		    "the page");
-	for (unsigned i = 0; i < profile->limits->len; i++)
-		check_limit(verdict, &g_array_index(profile->limits, struct profile_limit, i), NULL,
-			    figures);
-	for (unsigned i = 0; i < verdict->checks->len; i++) {
-		const struct check *check = &g_array_index(verdict->checks, struct check, i);
+	for (unsigned i = 0; i < profile->limits->len; i++) {
+		const struct profile_limit *limit =
+			&g_array_index(profile->limits, struct profile_limit, i);
 
-		if (check->comparison == AT_LEAST)
-			floor = fmax(floor, check->expected);
+		if (limit_applies(limit, &figure))
+			floor = fmax(floor, limit->min);
 	}
 	return floor;
 }

@@ -27,8 +27,8 @@ def merged(run, folder, *options):
 
 def csv_tables(run, folder, *options):
     ncclana("export", run, "--format", "csv", "-o", folder / "csv", *options)
-    return {path.stem: pd.read_csv(path, dtype={"start_ns": "Int64", "end_ns": "Int64"})
-            for path in (folder / "csv").iterdir()}
+    exact = dict.fromkeys(["start_ns", "end_ns"], lambda cell: int(cell or -1))
+    return {path.stem: pd.read_csv(path, converters=exact) for path in (folder / "csv").iterdir()}
 
 
 def perfetto_trace(run, folder, *options):
