@@ -1,0 +1,2 @@
+analyzer_sources += files('anonymizer.c', 'copy.c', 'extract.c', 'extract_command.c')
+commands += 'extract'

@@ -132,6 +132,18 @@ static bool names_a_rank(const char *name)
 	return flight_rank_in(name) >= 0;
 }
 
+/* Translated again with fewer of their peers at hand, they would tell less. */
+static bool all_imported(Import *import, const FlightJob *job)
+{
+	for (unsigned r = 0; r < job->ranks->len; r++) {
+		g_autofree char *identity = identity_of(job->ranks->pdata[r]);
+
+		if (!import_holds(import, "rank", identity))
+			return false;
+	}
+	return true;
+}
+
 static bool run(Import *import, char *const *sources, GError **error)
 {
 	g_autoptr(GPtrArray) paths =
@@ -140,6 +152,10 @@ static bool run(Import *import, char *const *sources, GError **error)
 
 	if (!job)
 		return false;
+	if (all_imported(import, job)) {
+		cli_message("the run already holds these dumps");
+		return true;
+	}
 	if (!job->end_ns)
 		job->start_ns = job->end_ns = modified_ns(paths->pdata[0]);
 	for (unsigned t = 0; t < job->teams->len; t++) {

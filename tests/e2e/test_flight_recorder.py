@@ -131,6 +131,7 @@ def test_importing_again_changes_nothing_and_another_job_is_another_launch(tmp_p
     run = imported(tmp_path, rank_2_never_calls()[:3])
     before = ncclana_json("stats", run)
     ncclana("import", "flight-recorder", tmp_path / "run-dumps", tmp_path / "run-dumps", "-o", run)
+    ncclana("import", "flight-recorder", tmp_path / "run-dumps/trace_1", "-o", run)
     assert ncclana_json("stats", run) == before
     later = save(tmp_path / "later", healthy(start_ns=START_NS + 900 * 10**9))
     assert "another dump of rank 0" in refusal("import", "flight-recorder", later,
