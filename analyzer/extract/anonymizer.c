@@ -221,7 +221,7 @@ static bool anonymize_host_fact(Anonymizer *anonymizer, struct nt_host_fact *row
 		row->section = keep(anonymizer, section);
 	}
 	if (!of_check || !g_str_equal(row->key, "status"))
-		row->value = (of_check ? scrub : scrub_value)(anonymizer, row->value);
+		row->value = scrub(anonymizer, row->value);
 	return true;
 }
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from answers import totals
+from answers import dump, totals
 from drivers import simulate
 from product import NCCLANA, ncclana, ncclana_json, refusal
 
@@ -70,7 +70,7 @@ def test_diagnose_takes_nothing_that_was_left_out_for_a_fault(good, tmp_path, cu
     ("deadlock", ("--from", "-1s")),
     ("stalled_link", ("--from", "-1s")),
     ("straggler:share=0.3", ("--from", "2s", "--to", "5s")),
-    ("slow_link", ("--from", "2s", "--to", "5s")),
+    ("slow_link:factor=0.1", ("--from", "2s", "--to", "5s")),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_diagnose_gives_the_same_verdict(tmp_path, fault, cut):
     simulate(tmp_path / "run", **JOB, fault=fault, keep_tails=True)
@@ -113,6 +113,16 @@ def test_anonymize_leaves_nothing_that_tells_whose_run_it_was(tmp_path):
                   "NCCL_SOCKET_IFNAME", "NCCL_TUNER_PLUGIN"}
     run = ncclana_json("stats", tmp_path / "part")["run"]
     assert (run["hosts"], run["gpus"], run["complete"]) == (2, 8, True)
+
+
+def test_a_nodes_samples_come_along_without_its_name(tmp_path):
+    ncclana("record", "-o", tmp_path / "run", "--", "true",
+            env={"NCCL_REC_HOST": "kestrel7.example.org", "USER": "wombat"})
+    ncclana("extract", tmp_path / "run", "--anonymize", "-o", tmp_path / "part")
+    assert "kestrel7" in contents(tmp_path / "run")
+    assert not re.search("kestrel|example|wombat", contents(tmp_path / "part"))
+    [source], [copy] = (list((tmp_path / name).rglob("*.nctr")) for name in ("run", "part"))
+    assert dump(copy, "samples") == dump(source, "samples") != []
 
 
 @pytest.mark.parametrize("options, cause", [
