@@ -227,6 +227,7 @@ Report *report_compute(const struct launch *launch, const struct sweep_range *ra
 	report->nodes = count_nodes(report);
 	report_ending(report);
 	list_devices(report);
+	report->gpu_count = MAX(report->devices->len, launch->gpus);
 	note_troubles(report);
 	sum_up_gpus(report);
 	find_sharers(report);

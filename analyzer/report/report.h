@@ -18,7 +18,7 @@ typedef struct report {
 	const struct launch *launch;
 	const char *user, *account, *program; /* or NULL */
 	int64_t start_ns, end_ns;
-	unsigned nodes;
+	unsigned nodes, gpu_count; /* with the GPUs of ranks that do not name theirs */
 	bool finished;	 /* it ran to its own end: it was not killed, and does not still run */
 	int exit_status; /* the highest, as a shell gives it; -1 if not known */
 	char *ending;	 /* in words */

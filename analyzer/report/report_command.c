@@ -1,0 +1,98 @@
+#include "analyzer/benchmarks/store.h"
+#include "analyzer/benchmarks/view.h"
+#include "analyzer/cli/selection.h"
+#include "analyzer/page/page.h"
+#include "analyzer/report/report_views.h"
+#include "analyzer/text/json.h"
+
+static Report *report_of(const Selection *selection, struct launch *launch, GError **error)
+{
+	struct sweep_range range = selection_range(selection, launch);
+	g_autoptr(Stats) stats = launch->ranks->len ? stats_compute(launch, &range, error) : NULL;
+
+	return stats || !launch->ranks->len ? report_compute(launch, &range, stats, error) : NULL;
+}
+
+static GPtrArray *reports_of(const Selection *selection, GError **error)
+{
+	g_autoptr(GPtrArray) reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_free);
+
+	for (unsigned l = 0; l < selection->launches->len; l++) {
+		Report *report = report_of(selection, selection->launches->pdata[l], error);
+
+		if (!report)
+			return NULL;
+		g_ptr_array_add(reports, report);
+	}
+	return g_steal_pointer(&reports);
+}
+
+static void print_json(GPtrArray *reports, const Benchmarks *benchmarks)
+{
+	json_t *launches = json_array();
+
+	for (unsigned i = 0; i < reports->len; i++)
+		json_array_append_new(launches, report_json(reports->pdata[i]));
+	json_print(json_pack("{so so}", "launches", launches, "benchmarks",
+			     benchmarks_json(benchmarks)));
+}
+
+static void print_text(GPtrArray *reports, const Benchmarks *benchmarks, bool all_rows)
+{
+	for (unsigned i = 0; i < reports->len; i++) {
+		if (i)
+			putchar('\n');
+		report_print(reports->pdata[i], all_rows);
+	}
+	if (!reports->len)
+		puts("No job was recorded in this run.");
+	if (benchmarks->curves->len) {
+		puts("\nBenchmarks");
+		benchmarks_print(benchmarks);
+	}
+}
+
+static void print_reports(const Selection *selection, bool json, bool all_rows, GError **error)
+{
+	g_autoptr(GPtrArray) reports = reports_of(selection, error);
+	g_autoptr(Benchmarks) benchmarks = reports ? benchmarks_of_run(selection->run, error) : NULL;
+
+	if (benchmarks && json)
+		print_json(reports, benchmarks);
+	else if (benchmarks)
+		print_text(reports, benchmarks, all_rows);
+}
+
+static int run(const struct command *command, int argc, char **argv, GError **error)
+{
+	gboolean json = FALSE, all_rows = FALSE;
+	g_autofree char *page = NULL, *profile = NULL;
+	const GOptionEntry options[] = {
+		{ "html", 0, 0, G_OPTION_ARG_FILENAME, &page,
+		  "Write the whole postmortem as one page instead", "FILE" },
+		{ "profile", 0, 0, G_OPTION_ARG_FILENAME, &profile,
+		  "Show this hardware profile's floors on the page", "FILE-or-NAME" },
+		CLI_JSON_OPTION(&json),
+		CLI_ALL_OPTION(&all_rows),
+		{ NULL },
+	};
+	g_auto(Selection) selection = { 0 };
+	g_auto(GStrv) paths = cli_parse(command, options, selection_options(&selection), argv, error);
+
+	if (paths && profile && !page)
+		return fail(error, "--profile is for the page: add --html FILE, or use 'ncclana check'");
+	if (!paths || !selection_open(&selection, paths, ALL_LAUNCHES, error) ||
+	    (page && !page_write(&selection, page, profile, error)))
+		return EXIT_TROUBLE;
+	if (!page || json)
+		print_reports(&selection, json, all_rows, error);
+	return EXIT_FINE;
+}
+
+const struct command report_command = {
+	"report",
+	"RUN...",
+	"the job report: energy, utilization, machines and benchmarks",
+	"ncclana report --html postmortem.html ncclrec-4711",
+	run,
+};
