@@ -55,7 +55,8 @@ static void print_text(GPtrArray *reports, const Benchmarks *benchmarks, bool al
 static void print_reports(const Selection *selection, bool json, bool all_rows, GError **error)
 {
 	g_autoptr(GPtrArray) reports = reports_of(selection, error);
-	g_autoptr(Benchmarks) benchmarks = reports ? benchmarks_of_run(selection->run, error) : NULL;
+	g_autoptr(Benchmarks) benchmarks =
+		reports ? benchmarks_of_run(selection->run, error) : NULL;
 
 	if (benchmarks && json)
 		print_json(reports, benchmarks);
@@ -77,10 +78,12 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		{ NULL },
 	};
 	g_auto(Selection) selection = { 0 };
-	g_auto(GStrv) paths = cli_parse(command, options, selection_options(&selection), argv, error);
+	g_auto(GStrv) paths =
+		cli_parse(command, options, selection_options(&selection), argv, error);
 
 	if (paths && profile && !page)
-		return fail(error, "--profile is for the page: add --html FILE, or use 'ncclana check'");
+		return fail(error,
+			    "--profile is for the page: add --html FILE, or use 'ncclana check'");
 	if (!paths || !selection_open(&selection, paths, ALL_LAUNCHES, error) ||
 	    (page && !page_write(&selection, page, profile, error)))
 		return EXIT_TROUBLE;
