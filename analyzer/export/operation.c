@@ -39,6 +39,24 @@ struct operation_row operation_row(const struct op_batch *batch, size_t index)
 	};
 }
 
+static int by_id(const void *a, const void *b, void *ids)
+{
+	uint64_t left = ((uint64_t *)ids)[*(const unsigned *)a];
+	uint64_t right = ((uint64_t *)ids)[*(const unsigned *)b];
+
+	return (left > right) - (left < right);
+}
+
+unsigned *rows_in_order(const struct op_batch *batch)
+{
+	unsigned *order = g_new(unsigned, batch->count);
+
+	for (size_t i = 0; i < batch->count; i++)
+		order[i] = i;
+	qsort_r(order, batch->count, sizeof(*order), by_id, (void *)batch->id);
+	return order;
+}
+
 void ignore_meeting(void *data, const struct stream *stream, const struct meeting *meeting)
 {
 }

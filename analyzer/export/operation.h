@@ -17,6 +17,9 @@ struct operation_row {
 /* Row `index` of a batch from a sweep that matches. */
 struct operation_row operation_row(const struct op_batch *batch, size_t index);
 
+/* The batch's rows in their order of issue, to be freed with g_free(). */
+unsigned *rows_in_order(const struct op_batch *batch);
+
 /* A visitor's `meeting`, to make a sweep match when only the waits are wanted. */
 void ignore_meeting(void *data, const struct stream *stream, const struct meeting *meeting);
 

@@ -20,9 +20,10 @@ static void on_operations(void *data, const struct op_batch *batch)
 {
 	const struct writer *writer = data;
 	g_autofree struct operation_row *rows = g_new(struct operation_row, batch->count);
+	g_autofree unsigned *order = rows_in_order(batch);
 
 	for (size_t i = 0; i < batch->count; i++)
-		rows[i] = operation_row(batch, i);
+		rows[i] = operation_row(batch, order[i]);
 	spool_add(writer->spool, batch->rank->index, rows, batch->count * sizeof(*rows));
 }
 

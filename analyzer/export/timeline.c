@@ -149,9 +149,11 @@ static void add_operation(Timeline *timeline, struct lanes *lanes, const struct 
 
 void timeline_add_operations(Timeline *timeline, const struct op_batch *batch)
 {
+	g_autofree unsigned *order = rows_in_order(batch);
+
 	for (size_t i = 0; i < batch->count; i++) {
-		const struct op_shape *shape = &batch->shapes[batch->shape[i]];
-		struct operation_row row = operation_row(batch, i);
+		const struct op_shape *shape = &batch->shapes[batch->shape[order[i]]];
+		struct operation_row row = operation_row(batch, order[i]);
 
 		add_operation(timeline, lanes_of(timeline, shape->keys.comm, shape->comm), &row);
 	}

@@ -1,6 +1,7 @@
 #include "analyzer/page/heat.h"
 
 #include "analyzer/export/operation.h"
+#include "analyzer/stats/union.h"
 
 #include <math.h>
 
@@ -18,24 +19,28 @@ struct collector {
 	struct cell *cells; /* by rank->index, then column */
 	/* By rank->index. The operations of a group wait together, and count once. */
 	struct counted {
-		int64_t late_until_ns, waiting_until_ns;
+		struct time_union late, waiting;
 	} * counted;
 };
 
 static void spread(const struct period *period, struct cell *row, enum heat_layer layer,
-		   int64_t start_ns, int64_t end_ns, int64_t *counted_until_ns)
+		   int64_t start_ns, int64_t end_ns, struct time_union *counted)
 {
-	double start = period_place(period, MAX(start_ns, *counted_until_ns));
-	double end = period_place(period, end_ns);
+	double start = period_place(period, start_ns), end = period_place(period, end_ns);
+	int64_t before_ns = counted->total_ns;
+
+	if (end_ns <= start_ns)
+		return;
+	union_add(counted, start_ns, end_ns);
+
+	double new_part = (double)(counted->total_ns - before_ns) / (end_ns - start_ns);
 
 	for (unsigned column = start; column < end && column < period->columns; column++) {
 		float *share = layer == HEAT_LATE ? &row[column].late : &row[column].waiting;
 
-		*share += MAX(MIN(end, column + 1) - MAX(start, column), 0);
+		*share += new_part * (MIN(end, column + 1) - MAX(start, column));
 		row[column].measured = true;
 	}
-	if (end_ns > start_ns)
-		*counted_until_ns = MAX(*counted_until_ns, end_ns);
 }
 
 static void on_operations(void *data, const struct op_batch *batch)
@@ -45,6 +50,8 @@ static void on_operations(void *data, const struct op_batch *batch)
 	struct cell *row = collector->cells + (size_t)batch->rank->index * period->columns;
 	struct counted *counted = &collector->counted[batch->rank->index];
 
+	union_shift(&counted->late, batch->jump_ns);
+	union_shift(&counted->waiting, batch->jump_ns);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct op_shape *shape = &batch->shapes[batch->shape[i]];
 		const struct meeting *meeting = batch->meeting[i];
@@ -58,13 +65,12 @@ static void on_operations(void *data, const struct op_batch *batch)
 		if (wait_ns < 0)
 			continue;
 		cell->measured = true;
-		spread(period, row, HEAT_WAITING, start_ns, start_ns + wait_ns,
-		       &counted->waiting_until_ns);
+		spread(period, row, HEAT_WAITING, start_ns, start_ns + wait_ns, &counted->waiting);
 		/* A pipeline's stages wait for each other's messages by design. */
 		if (meeting->aligned && !nt_is_p2p(shape->keys.func) &&
 		    meeting->start.comm_rank == shape->comm_rank)
 			spread(period, row, HEAT_LATE, meeting->start.second_ns, meeting->start.ns,
-			       &counted->late_until_ns);
+			       &counted->late);
 	}
 }
 
@@ -123,6 +129,10 @@ struct heat *heat_end(void *data)
 		       ((struct rank *)ranks->pdata[past])->number / heat->bands.each <= band)
 			past++;
 		fold_band(collector, first, past, heat, band);
+	}
+	for (unsigned r = 0; r < ranks->len; r++) {
+		union_clear(&collector->counted[r].late);
+		union_clear(&collector->counted[r].waiting);
 	}
 	g_free(collector->cells);
 	g_free(collector->counted);

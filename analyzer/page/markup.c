@@ -106,10 +106,12 @@ static double round_up(double value)
 	return power * (value <= power ? 1 : value <= 2 * power ? 2 : value <= 5 * power ? 5 : 10);
 }
 
-static const struct time_unit {
+struct time_unit {
 	double ns, from_ns;
 	const char *name;
-} * unit_for(double ns)
+};
+
+static const struct time_unit *unit_for(double ns)
 {
 	static const struct time_unit units[] = { { 3600e9, 3600e9, "h" },
 						  { 60e9, 100e9, "min" },
@@ -127,7 +129,7 @@ void plot_time_axis(const struct plot *plot, int64_t zero_ns)
 {
 	double from = plot->period.start_ns - zero_ns, to = plot->period.end_ns - zero_ns;
 	double least = (to - from) * TICK_SPACE / MAX(plot->width, 5 * TICK_SPACE);
-	const struct time_unit *unit = unit_for(least);
+	const struct time_unit *unit = unit_for((to - from) / 3);
 	double step = round_up(least / unit->ns), first = ceil(from / unit->ns / step);
 
 	for (int i = 0; i <= WIDE_PLOT / TICK_SPACE && (first + i) * step * unit->ns <= to; i++) {
@@ -181,17 +183,17 @@ void plot_cells(const struct plot *plot, const uint8_t *cells, unsigned rows, un
 {
 	html(plot->page, "<g class=cells transform='scale(%f %f)'>", plot->width / columns,
 	     plot->height / rows);
-	for (unsigned class = 1; class < class_count; class ++) {
-		if (!memchr(cells, class, (size_t)rows * columns))
+	for (unsigned kind = 1; kind < class_count; kind++) {
+		if (!memchr(cells, kind, (size_t)rows * columns))
 			continue;
-		html(plot->page, "<path class=%s d='", classes[class]);
+		html(plot->page, "<path class=%s d='", classes[kind]);
 		for (unsigned row = 0; row < rows; row++) {
 			const uint8_t *line = cells + (size_t)row * columns;
 
 			for (unsigned start = 0, end; start < columns; start = end) {
 				for (end = start + 1; end < columns && line[end] == line[start];)
 					end++;
-				if (line[start] == class)
+				if (line[start] == kind)
 					g_string_append_printf(plot->page, "M%u %uv1H%uv-1z", start,
 							       row, end);
 			}

@@ -21,9 +21,13 @@ static void paint_operation(const struct period *period, struct moments_row *row
 	int64_t met_ns = start_ns + (operation->wait_ns > 0 ? (int64_t)operation->wait_ns : 0);
 	bool running = operation->status == NT_RUNNING || operation->status == NT_TRANSFERRING;
 
-	if (!operation->counted) {
-		paint(period, row, running ? MOMENT_STUCK : MOMENT_NOT_STARTED, start_ns,
-		      INT64_MAX);
+	if (operation->counted)
+		row->finished_ns = MAX(row->finished_ns, operation->end_ns);
+	if (!operation->counted && running) {
+		paint(period, row, MOMENT_STUCK, start_ns, INT64_MAX);
+	} else if (!operation->counted) {
+		/* Until the work ahead of it has finished, being queued is normal. */
+		paint(period, row, MOMENT_NOT_STARTED, MAX(start_ns, row->finished_ns), INT64_MAX);
 	} else if (operation->start_ns < 0) {
 		paint(period, row, MOMENT_UNTIMED, start_ns, start_ns);
 	} else {

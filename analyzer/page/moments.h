@@ -25,6 +25,7 @@ struct moments {
 	struct moments_row {
 		const struct rank *rank;
 		bool at_fault;
+		int64_t finished_ns;
 		uint8_t columns[MOMENT_COLUMNS]; /* enum moment */
 	} rows[MOMENT_MOST_RANKS];
 };

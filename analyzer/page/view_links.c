@@ -97,21 +97,22 @@ static void show_slowest(GString *page, const struct chapter *chapter)
 {
 	const GPtrArray *rated = chapter->matrix->rated;
 
-	html_table(page, "slowest", "Slowest links: from|To|>GB/s|>Latency|>Sent");
+	html(page,
+	     "<figure class=rest><figcaption><b>Slowest links</b> of %s, whose median is %.1f "
+	     "GB/s</figcaption>",
+	     text_count(rated->len).text,
+	     ((struct link_stats *)rated->pdata[rated->len / 2])->bandwidth);
+	html_table(page, "slowest", "From|To|>GB/s|>Sent");
 	for (unsigned i = 0; i < MIN(rated->len, SLOWEST_LINKS); i++) {
 		const struct link_stats *link = rated->pdata[i];
 
-		html(page,
-		     "<tr><td>rank %d (%s)<td>rank %d (%s)<td class=n>%.1f<td class=n>%s<td "
-		     "class=n>%s",
+		html(page, "<tr><td>rank %d (%s)<td>rank %d (%s)<td class=n>%.1f<td class=n>%s",
 		     link->source, host_of(chapter->launch, link->source), link->destination,
 		     host_of(chapter->launch, link->destination), link->bandwidth,
-		     text_duration(link->latency_ns).text, text_bytes(link->bytes).text);
+		     text_bytes(link->bytes).text);
 	}
 	html_table_end(page, 0, 0);
-	html(page, "<p class=note>The median of the %s links with a rate is %.1f GB/s.</p>",
-	     text_count(rated->len).text,
-	     ((struct link_stats *)rated->pdata[rated->len / 2])->bandwidth);
+	html(page, "</figure>");
 }
 
 void show_links(GString *page, const Postmortem *postmortem, const struct chapter *chapter)
@@ -129,6 +130,8 @@ void show_links(GString *page, const Postmortem *postmortem, const struct chapte
 		show_matrix(page, chapter, true);
 	if (has_messages)
 		show_matrix(page, chapter, false);
+	if (matrix->rated->len)
+		show_slowest(page, chapter);
 	html(page, "</div><p class=note>A row sends to a column; point at a cell for its figures.");
 	if (matrix->bands.each > 1)
 		html(page,
@@ -139,6 +142,4 @@ void show_links(GString *page, const Postmortem *postmortem, const struct chapte
 	if (has_messages)
 		html(page, " Messages are sends and all-to-alls, each counted once.");
 	html(page, "</p>");
-	if (matrix->rated->len)
-		show_slowest(page, chapter);
 }

@@ -5,16 +5,34 @@
 #include <math.h>
 
 enum { STEP_HEIGHT = 130, HEAT_HEIGHT = 256, TALLEST_BAND = 16, MOMENT_HEIGHT = 13 };
-enum { MOST_POINTERS = 8, MOST_STANDINGS = 16, MOST_DOTS = 200, LINE_HEIGHT = 12 };
+enum { MOST_LABELS = 8, MOST_STANDINGS = 16, MOST_DOTS = 200, LINE_HEIGHT = 11, LABEL_WIDTH = 90 };
 
 /* The colours reach at least this far, so that a healthy run's noise stays pale. */
 #define LEAST_SHARE 0.1
 
-static void show_onset(const struct plot *plot, int64_t ns, const char *label)
+/* Places along an axis at which labels do not run into each other. */
+struct labels {
+	double apart, taken[MOST_LABELS];
+	unsigned count;
+};
+
+static bool take_place(struct labels *labels, double place)
+{
+	for (unsigned i = 0; i < labels->count; i++)
+		if (fabs(labels->taken[i] - place) < labels->apart)
+			return false;
+	if (labels->count == MOST_LABELS)
+		return false;
+	labels->taken[labels->count++] = place;
+	return true;
+}
+
+static void show_onset(const struct plot *plot, struct labels *labels, int64_t ns,
+		       const char *label)
 {
 	double x = plot_x(plot, ns);
 
-	if (ns)
+	if (ns >= plot->period.start_ns && take_place(labels, x))
 		html(plot->page,
 		     "<path class=onset d='M%.1f -3V%.0f'/><text class='mid alarm' x=%.1f "
 		     "y=-6>%s</text>",
@@ -23,10 +41,17 @@ static void show_onset(const struct plot *plot, int64_t ns, const char *label)
 
 static void show_trouble(const struct plot *plot, const struct chapter *chapter)
 {
-	if (chapter->diagnosis->hang_ns)
-		show_onset(plot, chapter->diagnosis->hang_ns, "progress stops");
-	else if (chapter->worst)
-		show_onset(plot, chapter->worst->since_ns, "slowdown begins");
+	const GPtrArray *findings = chapter->diagnosis->findings;
+	struct labels labels = { LABEL_WIDTH };
+
+	show_onset(plot, &labels, chapter->diagnosis->hang_ns, "progress stops");
+	for (unsigned i = 0; i < findings->len; i++) {
+		const struct finding *finding = findings->pdata[i];
+		g_autofree char *kind = g_strdelimit(g_strdup(finding->kind), "_", ' ');
+
+		if (finding->severity > SEVERITY_INFO)
+			show_onset(plot, &labels, finding->since_ns, kind);
+	}
 }
 
 static double step_ns(const struct step_stretch *stretch)
@@ -69,26 +94,23 @@ void show_steps(GString *page, const Postmortem *postmortem, const struct chapte
 	     cut ? " Points above the chart are drawn at its top." : "");
 }
 
-/* Names the findings' ranks in the right margin, where there is room. */
+/* Names the findings' ranks in the right margin, where there is room. A link's sender is not at
+ * fault for anything that these maps show. */
 static void show_pointers(const struct plot *plot, const struct chapter *chapter)
 {
 	const GPtrArray *findings = chapter->diagnosis->findings;
 	const struct bands *bands = &chapter->heat->bands;
-	double taken[MOST_POINTERS];
-	unsigned count = 0;
+	struct labels labels = { LINE_HEIGHT };
 
-	for (unsigned i = 0; i < findings->len && count < MOST_POINTERS; i++) {
+	for (unsigned i = 0; i < findings->len; i++) {
 		const struct finding *finding = findings->pdata[i];
-		unsigned band = finding->rank / bands->each, other = 0;
+		unsigned band = finding->rank / bands->each;
 		double y = (band + 0.5) * plot->height / bands->count;
 
-		while (other < count && fabs(taken[other] - y) >= LINE_HEIGHT)
-			other++;
-		if (finding->rank < 0 || finding->severity == SEVERITY_INFO || other < count)
-			continue;
-		taken[count++] = y;
-		html(plot->page, "<text class=alarm x=%.0f y=%.1f>◂ rank %d</text>",
-		     plot->width + 4, y + 4, finding->rank);
+		if (finding->rank >= 0 && finding->peer < 0 && finding->severity > SEVERITY_INFO &&
+		    take_place(&labels, y))
+			html(plot->page, "<text class=alarm x=%.0f y=%.1f>◂ rank %d</text>",
+			     plot->width + 4, y + 4, finding->rank);
 	}
 }
 
@@ -202,8 +224,8 @@ static void show_standing(GString *page, const struct standing *standing)
 {
 	g_autofree char *ranks = describe_ranks(standing->ranks);
 
-	html(page, "<tr class='%s'><td>%s<td>%s<td>%s<td>%s", standing->at_fault ? "bad" : "",
-	     ranks, standing->at_fault ? "yes" : "",
+	html(page, "<tr class='%s'><td>%s%s<td>%s<td>%s", standing->at_fault ? "bad" : "", ranks,
+	     standing->at_fault ? ", at fault" : "",
 	     standing->last_finished ? standing->last_finished : "-",
 	     standing->waits_in ? standing->waits_in : "-");
 }
@@ -215,7 +237,7 @@ void show_hang(GString *page, const Postmortem *postmortem, const struct chapter
 
 	if (chapter->moments->count)
 		show_moments(page, chapter);
-	html_table(page, "standings", "Ranks|At fault|Last finished|Waits in");
+	html_table(page, "standings", "Ranks|Last finished|Waits in");
 	for (int at_fault = true; at_fault >= false; at_fault--) {
 		for (unsigned s = 0; s < standings->len && shown < MOST_STANDINGS; s++) {
 			const struct standing *standing = standings->pdata[s];
