@@ -63,7 +63,8 @@ static void add_time(struct ranks *source, const struct op_batch *batch, size_t 
 
 	cell->wait_ns += waited_ns;
 	cell->transfer_ns += cover(&covered->divided, start_ns, until_ns) - waited_ns;
-	if (meeting->barrier && meeting->start.comm_rank == shape->comm_rank &&
+	/* Without a common clock, the latest start only shows whose clock is ahead. */
+	if (meeting->barrier && meeting->aligned && meeting->start.comm_rank == shape->comm_rank &&
 	    meeting->start.second_ns != INT64_MIN) {
 		cell->late_ns += meeting->start.ns - meeting->start.second_ns;
 		cell->last++;

@@ -22,6 +22,9 @@ enum { SOURCE_COUNT = G_N_ELEMENTS(sources) };
 #define SLICE_NS (600 * NS_PER_SECOND)
 enum { SLICE_SAMPLES = 2000000, SLICE_INTERVALS = 500, INTERVALS_WANTED = 500 };
 
+/* An interval stays open this long for the sweep's late rows, which would count in the next one. */
+#define LATE_ROWS_NS (8 * NS_PER_SECOND)
+
 /* Intervals end at multiples of their length, so every replay of a launch has the same ones. */
 struct clock {
 	struct source_context context;
@@ -141,10 +144,8 @@ static bool slice_is_full(const Producer *producer, int64_t next_ns)
 }
 
 /* Closes the sets' intervals in the order in which they end. */
-static bool step(void *data, int64_t done_ns, GError **error)
+static bool close_intervals(Producer *producer, int64_t done_ns, GError **error)
 {
-	Producer *producer = data;
-
 	for (;;) {
 		int64_t next_ns = INT64_MAX;
 		int next_set = 0;
@@ -164,6 +165,11 @@ static bool step(void *data, int64_t done_ns, GError **error)
 			return false;
 		close_interval(producer, next_set, next_ns, next_ns);
 	}
+}
+
+static bool step(void *data, int64_t done_ns, GError **error)
+{
+	return close_intervals(data, MAX(done_ns, 0) - LATE_ROWS_NS, error);
 }
 
 static void open_sources(Producer *producer, const struct launch *launch, int64_t start_ns,
@@ -197,7 +203,7 @@ static bool sweep_to_limit(Producer *producer, struct launch *launch,
 {
 	producer->limit_ns = limit_ns;
 	return sweep(launch, range, producer->visitors, SOURCE_COUNT + 1, NULL, error) &&
-	       step(producer, limit_ns, error);
+	       close_intervals(producer, limit_ns, error);
 }
 
 bool launch_span(const struct launch *launch, const struct sweep_range *range, int64_t *start_ns,

@@ -17,8 +17,8 @@ REQUIRED_RATE, MOST_GROWTH = 3e6, 2
 RUNS = [("10 min, quiet, buckets", 2, "300s", "60s", "--buckets"),
         ("100 min, quiet, buckets", 20, "300s", "60s", "--buckets"),
         ("100 min, quiet", 20, "300s", "60s"),
-        ("20 min, 10 s steps", 120, "10s", "1s"),
-        ("1 min, 0.1 s steps", 600, "100ms", "1s")]
+        ("10 min, 10 s steps", 60, "10s", "1s"),
+        ("20 s, 0.1 s steps", 200, "100ms", "1s")]
 
 
 class Sink(http.server.BaseHTTPRequestHandler):

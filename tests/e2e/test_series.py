@@ -2,7 +2,6 @@
 import collections
 import json
 import re
-import time
 
 import pytest
 
@@ -20,7 +19,7 @@ HISTOGRAMS = """collective_count collective_time_microseconds collective_num_tra
     transfer_size_bytes transfer_time_microseconds transfer_latency_microseconds""".split()
 DERIVED = {"mosaic_gpu_rank_mapping", "mosaic_gpu_pair_bw", "mosaic_gpu_pair_latency",
            "mosaic_gpu_transfer_time", "nccl_pipeline_info", "nccl_rank_pipeline_mapping"}
-SMALL = {"hosts": 2, "gpus": 4, "tp": 2, "start": int(time.time()) - 3000}
+SMALL = {"hosts": 2, "gpus": 4, "tp": 2, "start": 1700000002}
 
 
 def replayed(run, *options):
