@@ -80,7 +80,7 @@ static void say_what_cannot_be_told(Diagnosis *diagnosis, const struct tail *tai
 		timed |= tails[r].had_gpu_times;
 	limits_of_data(launch, diagnosis->notes);
 	limits_of_recording(launch, diagnosis->notes);
-	if (!launch->ranks->len)
+	if (!launch->ranks->len || rank_fact(launch->ranks->pdata[0], "ends_in_dump"))
 		return;
 	if (!timed)
 		note(diagnosis,

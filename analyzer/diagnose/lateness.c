@@ -96,29 +96,41 @@ static double pooled_noise(const struct panel *panel, const double *table)
 	return quantile(noises, asked, 0.5);
 }
 
+/* Own time for each unit of surplus load. Each member's changes over time tell it best, since a
+ * straggler cannot bias them; where loads never change, only the members' differences can. */
+static double cost_of_load(const double *own, const double *surplus, size_t members, size_t periods)
+{
+	double changes[2] = { 0 }, all[2] = { 0 };
+
+	for (size_t cell = 0; cell < members * periods; cell++) {
+		double more_load = cell % periods ? surplus[cell] - surplus[cell - 1] : 0;
+
+		changes[0] += more_load * more_load;
+		changes[1] += more_load ? more_load * (own[cell] - own[cell - 1]) : 0;
+		all[0] += MAX(surplus[cell], 0) * surplus[cell];
+		all[1] += MAX(surplus[cell], 0) * own[cell];
+	}
+	if (changes[0] > all[0] / 2)
+		return changes[1] / changes[0];
+	return all[0] ? all[1] / all[0] : 0;
+}
+
 /* More tokens for a rank's experts are more work, not a fault. It receives as much again when the
- * results come back, whatever its load, so that surplus counts twice. */
+ * results come back, whatever its load, so a surplus can cost up to twice its share. */
 static void allow_for_load(const struct panel *panel, double *own, const double *usual_own)
 {
-	size_t cells = (size_t)panel->count * (panel->seen.end - panel->seen.first);
+	size_t periods = panel->seen.end - panel->seen.first, cells = panel->count * periods;
 	g_autofree double *usual_load = g_new(double, cells);
-	g_autofree double *extra_load = excesses(panel, load, usual_load);
-	size_t periods = cells / panel->count;
+	g_autofree double *surplus = excesses(panel, load, usual_load);
+	double cost;
 
-	for (size_t first = 0; first < cells; first += periods) {
-		g_autofree double *surplus = g_new(double, periods);
-		double lasting;
+	for (size_t cell = 0; cell < cells; cell++)
+		surplus[cell] = usual_load[cell] > 0 ? surplus[cell] / usual_load[cell] : 0;
+	cost = MAX(cost_of_load(own, surplus, panel->count, periods), 0);
+	for (size_t cell = 0; cell < cells; cell++) {
+		double margin = surplus[cell] > 0 ? 1.3 : 1;
 
-		for (size_t p = 0; p < periods; p++)
-			surplus[p] = usual_load[first + p] > 0
-					     ? extra_load[first + p] / usual_load[first + p]
-					     : 0;
-		lasting = quantile(surplus, periods, 0.5);
-		for (size_t cell = first; cell < first + periods; cell++) {
-			double now = usual_load[cell] > 0 ? extra_load[cell] / usual_load[cell] : 0;
-
-			own[cell] -= 2 * MAX(MAX(now, lasting), 0) * MAX(usual_own[cell], 0);
-		}
+		own[cell] -= MIN(margin * cost, 2 * MAX(usual_own[cell], 0)) * surplus[cell];
 	}
 }
 
@@ -143,9 +155,10 @@ static void judge_by_gpu_times(const struct panel *panel, GArray *laggards)
 	g_autofree double *usual_own = g_new(double, panel->count *periods);
 	g_autofree double *own = excesses(panel, own_time, usual_own);
 	g_autofree double *here = NULL, *elsewhere = NULL;
-	double noise = pooled_noise(panel, own);
+	double noise;
 
 	allow_for_load(panel, own, usual_own);
+	noise = pooled_noise(panel, own);
 	for (unsigned m = 0; m < panel->count; m++) {
 		struct laggard laggard;
 		struct spell spell;

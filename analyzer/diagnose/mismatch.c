@@ -124,26 +124,25 @@ static const struct operation *majority(const struct ballot *ballot)
 	return 2 * votes > known ? leader : NULL;
 }
 
-/* Between equals, the call that breaks its rank's habit is the wrong one. */
-static const struct operation *habitual(const struct ballot *ballot, const struct tail *tails)
+static bool keeps_its_order(const struct tail *tail, const struct operation *call)
+{
+	return !tail_knows_place(tail, call) || tail_novelty(tail, call) == USUAL;
+}
+
+/* Between equals, the right call is the only one that fits its rank's habits. */
+static const struct operation *habitual(const struct ballot *ballot, const struct tail *tails, bool (*fits)(const struct tail *, const struct operation *))
 {
 	const struct operation *usual = NULL;
 
 	for (int m = 0; m < ballot->comm->size; m++) {
 		const struct operation *call = &ballot->calls[m];
-		const struct tail *tail =
-			call->comm ? &tails[ballot->comm->members[m]->index] : NULL;
 
-		if (!tail || !tail_knows_place(tail, call) || tail_novelty(tail, call) != USUAL)
+		if (!call->comm || !fits(&tails[ballot->comm->members[m]->index], call))
 			continue;
 		if (usual && !agree(usual, call))
 			return NULL;
 		usual = call;
 	}
-	for (int m = 0; usual && m < ballot->comm->size; m++)
-		if (ballot->calls[m].comm &&
-		    !tail_knows_place(&tails[ballot->comm->members[m]->index], &ballot->calls[m]))
-			return NULL;
 	return usual;
 }
 
@@ -192,7 +191,8 @@ static void report_ballot(const struct watch *watch, const struct ballot *ballot
 	g_autoptr(GPtrArray) dissenters = g_ptr_array_new();
 	struct finding *finding;
 
-	right = right ? right : habitual(ballot, tails);
+	right = right ? right : habitual(ballot, tails, tail_uses_often);
+	right = right ? right : habitual(ballot, tails, keeps_its_order);
 	for (int m = 0; m < ballot->comm->size; m++) {
 		any = ballot->calls[m].comm ? &ballot->calls[m] : any;
 		if (right && ballot->calls[m].comm && !agree(&ballot->calls[m], right)) {

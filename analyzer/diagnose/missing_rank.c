@@ -121,8 +121,8 @@ static void add_one(const Waits *waits, const struct suspect *suspect, GPtrArray
 	struct finding *finding =
 		finding_add(findings, harmless ? "pause" : "missing_rank",
 			    harmless ? SEVERITY_INFO : SEVERITY_CRITICAL, waits->launch, rank);
-	const struct operation *operation =
-		symptom == NEVER_STARTED ? waiter->first : &suspect->blockage->operation;
+	struct operation awaited = operation_seen_by(&suspect->blockage->operation, rank);
+	const struct operation *operation = symptom == NEVER_STARTED ? waiter->first : &awaited;
 	g_autofree char *who = ranks->len > 1 ? describe_ranks(ranks) : rank_words(rank, true);
 	g_autofree char *what = operation_words(operation);
 	bool one_host = ranks_share_a_host(ranks);

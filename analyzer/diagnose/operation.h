@@ -14,6 +14,9 @@ struct operation {
 
 struct operation operation_from(const struct op_batch *batch, size_t row);
 
+/* For the other end of a message, the call that matches it. */
+struct operation operation_seen_by(const struct operation *operation, const struct rank *rank);
+
 static inline int64_t operation_end_ns(const struct operation *operation)
 {
 	return operation->row.start_ns + operation->row.duration_ns;

@@ -10,37 +10,42 @@ static void add_edge(Periods *periods, unsigned edge)
 		periods->edges[++periods->count] = edge;
 }
 
+/* Equal numbers of the windows in which operations began, so that a long pause is one period. */
+static void divide_without_steps(Periods *periods)
+{
+	const Timelines *timelines = periods->timelines;
+	unsigned active[WINDOWS], count = 0;
+
+	for (unsigned w = 0; w < WINDOWS; w++) {
+		bool any = false;
+
+		for (unsigned r = 0; r < timelines->launch->ranks->len && !any; r++)
+			any = timelines->ranks[r].windows[w].long_gaps > 0;
+		if (any)
+			active[count++] = w;
+	}
+	periods->count = 0;
+	periods->edges[0] = count ? active[0] + 1 : 0;
+	for (unsigned p = 1; p <= PERIODS_WITHOUT_STEPS && count; p++)
+		add_edge(periods, active[(count - 1) * p / PERIODS_WITHOUT_STEPS] + 1);
+}
+
 void periods_make(Periods *periods, const Timelines *timelines, const Steps *steps)
 {
 	const struct windows *windows = &timelines->windows;
-	int64_t first_ns = INT64_MAX, last_ns = 0;
 
 	*periods = (Periods){ timelines, .step_ns = steps->time.p50 };
 	for (unsigned i = 0; i < steps->stretches->len; i++) {
-		const struct step_stretch *stretch =
-			&g_array_index(steps->stretches, struct step_stretch, i);
+		const struct step_stretch *stretch = &g_array_index(steps->stretches, struct step_stretch, i);
 
 		if (i == 0)
-			periods->edges[0] =
-				window_of(windows, stretch->end_ns - stretch->total_ns) + 1;
+			periods->edges[0] = window_of(windows, stretch->end_ns - stretch->total_ns) + 1;
 		add_edge(periods, window_of(windows, stretch->end_ns) + 1);
 	}
-	if (periods->count >= FEWEST_PERIODS) {
+	if (periods->count >= FEWEST_PERIODS)
 		periods->steps_a_window = windows->width_ns / steps->time.p50;
-		return;
-	}
-	for (unsigned r = 0; r < timelines->launch->ranks->len; r++) {
-		first_ns = timelines->ranks[r].first_ns
-				   ? MIN(first_ns, timelines->ranks[r].first_ns)
-				   : first_ns;
-		last_ns = MAX(last_ns, timelines->ranks[r].last_ns);
-	}
-	periods->count = 0;
-	periods->edges[0] = last_ns ? window_of(windows, first_ns) + 1 : 0;
-	for (unsigned p = 1; p <= PERIODS_WITHOUT_STEPS && last_ns; p++)
-		add_edge(periods, window_of(windows, first_ns + (last_ns - first_ns) /
-									PERIODS_WITHOUT_STEPS * p) +
-					  1);
+	else
+		divide_without_steps(periods);
 }
 
 int64_t period_start_ns(const Periods *periods, unsigned period)

@@ -40,7 +40,7 @@ static uint32_t kind_of(const struct nt_operation *row)
 		((row->comm * 31u + row->func) * 65599 + (nt_is_p2p(row->func) ? row->peer : 0)) *
 		2654435761u;
 
-	return (plain & 0xffff0000) | (uint32_t)((row->count + plain) * 0x9e3779b97f4a7c15u >> 48);
+	return (plain & 0xffff0000) | (uint32_t)((operation_signature(row) + plain) * 0x9e3779b97f4a7c15u >> 48);
 }
 
 static inline unsigned pair_slot(uint32_t before, uint32_t kind)
@@ -82,6 +82,7 @@ static void note_history(struct tail *tail, const struct op_batch *batch,
 			g_array_append_val(tail->open, abandoned);
 			continue;
 		}
+		count_habit(&tail->uses[kind % G_N_ELEMENTS(tail->uses)]);
 		count_habit(&tail->habits[pair_slot(before, kind)]);
 		count_habit(&tail->habits[triple_slot(earlier, before, kind)]);
 		earlier = before;
@@ -94,6 +95,7 @@ static void note_history(struct tail *tail, const struct op_batch *batch,
 			tail->idle_spells += pause_ns > IDLE_SPELL_NS;
 		}
 		last = batch->end_ns[i] >= done_ns ? i : last;
+		tail->finished_below_id = shape->keys.status == NT_FINISHED ? MAX(tail->finished_below_id, batch->id[i] + 1) : tail->finished_below_id;
 		done_ns = MAX(done_ns, batch->end_ns[i]);
 	}
 	tail->last_kinds[0] = earlier;
@@ -137,7 +139,10 @@ static void on_operations(void *data, const struct op_batch *batch)
 
 		if (operation.row.status != NT_FINISHED) {
 			g_array_append_val(tail->open, operation);
-		} else if (batch->end_ns[i] > tail->last_done_ns) {
+		continue;
+		}
+		tail->finished_below_id = MAX(tail->finished_below_id, batch->id[i] + 1);
+		if (batch->end_ns[i] > tail->last_done_ns) {
 			tail->last_finished = operation;
 			tail->last_done_ns = batch->end_ns[i];
 		}
@@ -193,6 +198,14 @@ static void forget_what_it_outlived(struct tail *tail)
 	}
 }
 
+/* Kernel events that close at once, or never come, let a stuck operation be written as issued. */
+static void reopen_the_unproven(struct tail *tail)
+{
+	for (unsigned i = 0; i < MIN(tail->recent_count, RECENT_OPERATIONS) && tail->had_gpu_times; i++)
+		if (tail->recent[i].row.status == NT_ISSUED && tail->recent[i].row.id >= tail->finished_below_id)
+			g_array_append_val(tail->open, tail->recent[i]);
+}
+
 struct tail *tails_end(void *data, const struct launch *launch, const struct clock_report *clocks)
 {
 	struct tail *tails = data;
@@ -201,6 +214,7 @@ struct tail *tails_end(void *data, const struct launch *launch, const struct clo
 		const struct rank *rank = tail->rank;
 
 		forget_what_it_outlived(tail);
+		reopen_the_unproven(tail);
 		g_array_sort(tail->open, by_id);
 		g_array_append_vals(tail->transfers, rank->open_transfers->data,
 				    rank->open_transfers->len);
@@ -257,4 +271,9 @@ bool tail_knows_place(const struct tail *tail, const struct operation *operation
 	const struct operation *before = tail_before(tail, operation->row.id);
 
 	return before && tail_before(tail, before->row.id);
+}
+
+bool tail_uses_often(const struct tail *tail, const struct operation *operation)
+{
+	return tail->uses[kind_of(&operation->row) % G_N_ELEMENTS(tail->uses)] > 2;
 }

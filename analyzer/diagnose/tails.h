@@ -4,7 +4,7 @@
 
 #include "analyzer/diagnose/operation.h"
 
-enum { RECENT_OPERATIONS = 8, HABIT_SLOTS = 4096 };
+enum { RECENT_OPERATIONS = 32, HABIT_SLOTS = 4096 };
 
 /* A rank's part in one stream. */
 struct progress {
@@ -16,12 +16,13 @@ struct progress {
 struct tail {
 	const struct rank *rank;
 	GHashTable *progress;
-	GArray *open; /* struct operation: in flight at the end or abandoned, in order of issue */
+	GArray *open; /* struct operation: in flight at the end, abandoned, or not seen to finish */
 	GArray *transfers; /* struct nt_transfer: likewise */
 
 	struct operation last_finished;
 	int64_t last_done_ns; /* its end or, where ends are not known, the last issue */
 	int64_t end_ns;	      /* when it was last known to live */
+	uint64_t finished_below_id; /* the latest that it is known to have finished, + 1 */
 	bool had_gpu_times;
 
 	int64_t longest_pause_ns, longest_operation_ns; /* after the warm-up */
@@ -31,6 +32,7 @@ struct tail {
 	unsigned recent_count;
 	uint32_t last_kinds[2];
 	uint8_t habits[HABIT_SLOTS]; /* how often one kind of operation followed another */
+	uint8_t uses[HABIT_SLOTS / 2]; /* how often each came at all */
 };
 
 /* For a sweep that matches. */
@@ -47,6 +49,9 @@ const struct progress *tail_progress(const struct tail *tail, const struct comm 
 /* Its place in the rank's order was new: by function and communicator alone, or also by size. */
 enum novelty { USUAL, NEW_BY_SIZE, NEW };
 enum novelty tail_novelty(const struct tail *tail, const struct operation *operation);
+
+/* Whether the rank made this very call at other times too. */
+bool tail_uses_often(const struct tail *tail, const struct operation *operation);
 
 /* Whether it is recent enough for the two before it to be known. */
 bool tail_knows_place(const struct tail *tail, const struct operation *operation);

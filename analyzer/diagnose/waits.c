@@ -39,12 +39,14 @@ static bool has_produced_nothing(const struct tail *tail, const struct operation
 
 static bool follows_unfinished(const struct tail *tail, const struct operation *operation)
 {
-	const struct operation *first = open_at(tail, 0);
+	bool unfinished = false;
 
 	/* The operations of one group start together. */
-	for (const struct operation *at = first + 1; at <= operation; at++)
-		if (!(at->row.flags & NT_GROUPED))
+	for (const struct operation *at = open_at(tail, 0); at <= operation; at++) {
+		if (unfinished && !(at->row.flags & NT_GROUPED))
 			return true;
+		unfinished |= at->row.status >= NT_CALLED;
+	}
 	return false;
 }
 
@@ -55,7 +57,7 @@ static bool is_not_started(const struct tail *tail, const struct operation *oper
 
 	if (row->status == NT_QUEUED)
 		return tail->had_gpu_times || follows_unfinished(tail, operation);
-	if (row->status == NT_PENDING)
+	if (row->status == NT_PENDING || (row->status == NT_ISSUED && row->timing == NT_UNTIMED))
 		return follows_unfinished(tail, operation);
 	if (row->status != NT_TRANSFERRING || row->timing != NT_UNTIMED)
 		return false;
@@ -94,7 +96,7 @@ static const struct operation *find_open(const struct tail *tail, const struct o
 	return NULL;
 }
 
-static enum stance stance_of(const Waits *waits, const struct operation *operation, int member)
+static enum stance stance_of(const Waits *waits, const struct operation *operation, int member, bool *is_certain)
 {
 	const struct rank *rank = operation->comm->members[member];
 	const struct waiter *waiter = rank ? &waits->waiters[rank->index] : NULL;
@@ -106,6 +108,7 @@ static enum stance stance_of(const Waits *waits, const struct operation *operati
 	if (waiter->is_gone)
 		return GONE;
 	open = find_open(waiter->tail, operation, member == operation->comm_rank);
+	*is_certain |= open && open->row.status >= NT_CALLED && !is_not_started(waiter->tail, open);
 	if (open && open->row.status == NT_CALLED && operation->row.status != NT_CALLED)
 		return NOT_STARTED;
 	if (open)
@@ -169,7 +172,7 @@ static struct blockage *blockage_of(Waits *waits, GHashTable *known,
 	for (int m = 0; m < operation->comm->size; m++)
 		if (!nt_is_p2p(operation->row.func) || m == operation->comm_rank ||
 		    m == peer_of(operation))
-			g_array_append_val(blockage->members[stance_of(waits, operation, m)], m);
+			g_array_append_val(blockage->members[stance_of(waits, operation, m, &blockage->is_certain)], m);
 	g_hash_table_insert(known, g_steal_pointer(&identity), blockage);
 	g_ptr_array_add(waits->blockages, blockage);
 	return blockage;
@@ -217,7 +220,7 @@ static void enter(Waits *waits, GHashTable *known, struct waiter *waiter,
 	if (!certain && !needs_the_others(operation))
 		return;
 	blockage = blockage_of(waits, known, operation);
-	if (!certain && !blockage_awaits_someone(blockage))
+	if (!certain && !blockage->is_certain && !blockage_awaits_someone(blockage))
 		return;
 	blockage->is_certain |= certain;
 	blockage->since_ns = MIN(blockage->since_ns, waiter->since_ns);
@@ -285,7 +288,7 @@ static void find_blockages(Waits *waits, GHashTable *known, struct waiter *waite
 			continue;
 		if (!is_not_started(tail, open)) {
 			enter(waits, known, waiter, open);
-		} else if (!waiter->first) {
+		} else if (!waiter->first && open->row.status >= NT_CALLED) {
 			waiter->first = open;
 			waiter->first_not_started = true;
 		}

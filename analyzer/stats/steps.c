@@ -7,9 +7,11 @@
 
 enum { MOST_KINDS = 512, MOST_STRETCHES = 4096, FEWEST_STEPS = 3 };
 
-/* Of the run, the part that a marker must span; and of its intervals, the spread allowed. */
+/* Of the run, the part that a marker must span. It comes after the same number of operations most
+ * times or, where steps differ in that, often and at like intervals. */
 #define LEAST_SPAN 0.5
-#define MOST_SPREAD 3.0
+#define MOST_SPREAD 1.5
+#define OFTEN 8
 
 /* A marker far rarer than the next kind is a log line or an evaluation, unless it moves real data.
  */
@@ -20,6 +22,7 @@ struct kind {
 	uint64_t key;
 	uint64_t size;
 	int64_t first_ns, last_ns;
+	uint64_t last_id, last_distance, like_distances;
 	struct sketch intervals;
 	GArray *stretches;
 	uint64_t steps_a_stretch;
@@ -113,6 +116,9 @@ static void on_operations(void *data, const struct op_batch *batch)
 			add_interval(kind, end_ns);
 		else
 			kind->first_ns = end_ns;
+		kind->like_distances += batch->id[i] - kind->last_id == kind->last_distance;
+		kind->last_distance = batch->id[i] - kind->last_id;
+		kind->last_id = batch->id[i];
 		kind->last_ns = end_ns;
 		finder->first_ns =
 			MIN(finder->first_ns, kind->intervals.count ? kind->first_ns : INT64_MAX);
@@ -152,7 +158,7 @@ static bool is_regular(const struct finder *finder, const struct kind *kind)
 	return intervals->count + 1 >= FEWEST_STEPS && median_ns > 0 &&
 	       kind->last_ns - kind->first_ns >=
 		       LEAST_SPAN * (finder->last_ns - finder->first_ns) &&
-	       sketch_percentile(intervals, 80) <= MOST_SPREAD * sketch_percentile(intervals, 20);
+	       (2 * kind->like_distances >= intervals->count || (intervals->count >= OFTEN && sketch_percentile(intervals, 80) <= MOST_SPREAD * sketch_percentile(intervals, 20)));
 }
 
 static int rarest_first(const void *left, const void *right)
