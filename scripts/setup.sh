@@ -29,6 +29,19 @@ need() {
 		apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# need_server PROGRAM PACKAGE: unpacks the package under build/ and puts it on PATH, unless the
+# program is there already. Installing it would start a service on this machine.
+need_server() {
+	local folder=$PWD/build/servers
+	PATH=$PATH:$folder/usr/bin
+	! command -v "$1" >/dev/null || return 0
+	echo "Unpacking $2 into build/servers" >&2
+	mkdir -p "$folder"
+	as_root apt-get update -qq
+	(cd "$folder" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$2" &&
+		dpkg -x "$2"_*.deb . && rm "$2"_*.deb)
+}
+
 # build FOLDER [MESON OPTION]...: builds there, and installs into FOLDER/prefix.
 build() {
 	local folder=$1 again=()

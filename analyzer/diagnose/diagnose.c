@@ -131,6 +131,7 @@ static void judge(Diagnosis *diagnosis, const struct visitor *visitors,
 	}
 	find_stragglers(timelines, diagnosis->steps, diagnosis->findings);
 	slow_links_end(visitors[SLOW_LINKS].data, diagnosis->findings);
+	find_longest_pause(timelines, diagnosis->steps, diagnosis->findings);
 	say_what_cannot_be_told(diagnosis, tails);
 	tails_free(tails, launch);
 

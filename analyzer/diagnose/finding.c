@@ -112,6 +112,21 @@ bool findings_reach(GPtrArray *findings, int threshold)
 	return false;
 }
 
+bool findings_name(GPtrArray *findings, const char *kind, enum severity severity,
+		   const struct rank *rank)
+{
+	for (unsigned f = 0; f < findings->len; f++) {
+		const struct finding *finding = findings->pdata[f];
+
+		if (finding->severity < severity || (kind && !g_str_equal(finding->kind, kind)))
+			continue;
+		for (unsigned i = 0; i < finding->ranks->len; i++)
+			if (g_array_index(finding->ranks, int, i) == rank->number)
+				return true;
+	}
+	return false;
+}
+
 static int by_name(const void *a, const void *b)
 {
 	return strverscmp(*(char *const *)a, *(char *const *)b);

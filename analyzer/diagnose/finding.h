@@ -47,6 +47,10 @@ const char *severity_name(enum severity severity);
 bool severity_parse(const char *text, int *threshold, GError **error);
 bool findings_reach(GPtrArray *findings, int threshold);
 
+/* Whether a finding of that severity or worse, and of that kind unless NULL, is about the rank. */
+bool findings_name(GPtrArray *findings, const char *kind, enum severity severity,
+		   const struct rank *rank);
+
 /* Sorted, each once. The texts are borrowed. */
 GPtrArray *findings_exclude_hosts(GPtrArray *findings);
 

@@ -101,19 +101,6 @@ static char *place_words(const struct operation *operation, bool exact)
 			       operation->comm->size);
 }
 
-static bool is_at_fault(const Diagnosis *diagnosis, const struct rank *rank)
-{
-	for (unsigned f = 0; f < diagnosis->findings->len; f++) {
-		const struct finding *finding = diagnosis->findings->pdata[f];
-
-		for (unsigned i = 0;
-		     finding->severity == SEVERITY_CRITICAL && i < finding->ranks->len; i++)
-			if (g_array_index(finding->ranks, int, i) == rank->number)
-				return true;
-	}
-	return false;
-}
-
 static char *waiting_words(const struct waiter *waiter, bool exact)
 {
 	g_autofree char *place = place_words(waiter->first, exact);
@@ -142,7 +129,8 @@ static GPtrArray *fold_standings(const Waits *waits, const Diagnosis *diagnosis,
 
 	for (const struct waiter *waiter = waits->waiters;
 	     waiter < waits->waiters + waits->launch->ranks->len; waiter++) {
-		bool at_fault = is_at_fault(diagnosis, waiter->tail->rank);
+		bool at_fault = findings_name(diagnosis->findings, NULL, SEVERITY_CRITICAL,
+					      waiter->tail->rank);
 		g_autofree char *last = place_words(&waiter->tail->last_finished, exact),
 				*now = waiting_words(waiter, exact);
 		char *key = g_strdup_printf("%d %s|%s", at_fault, last ? last : "", now ? now : "");

@@ -189,7 +189,6 @@ static void judge_by_issue_times(const struct panel *panel, GArray *laggards)
 	for (size_t cell = 0; cell < panel->count * periods; cell++)
 		late[cell] = -late[cell];
 	for (unsigned m = 0; m < panel->count; m++) {
-		const struct share *share = panel->members[m].share;
 		struct laggard laggard;
 		struct spell spell;
 
@@ -197,9 +196,7 @@ static void judge_by_issue_times(const struct panel *panel, GArray *laggards)
 		 */
 		if (!spell_find(late + m * periods, periods, 2 * LEAST_SHARE, noise, FEWEST_PERIODS,
 				&spell) ||
-		    spell.level > 1 ||
-		    (!share->unaligned &&
-		     spell.level * panel->periods->step_ns < share->clock_error_ns))
+		    spell.level > 1)
 			continue;
 		laggard = laggard_of(panel, m, &spell, spell.level);
 		laggard.by_issue_times = true;
@@ -241,7 +238,12 @@ void laggards_by_gpu_times(const Periods *periods, const struct comm *comm, cons
 		judge_by_gpu_times(&panel, laggards);
 }
 
-/* Where hosts' clocks are not tied, only the members on one clock can be compared. */
+static bool is_loosely_tied(const Periods *periods, const struct share *share)
+{
+	return share->unaligned || share->clock_error_ns > LEAST_SHARE * periods->step_ns;
+}
+
+/* Where hosts' clocks are not tied well, only the members on one clock can be compared. */
 void laggards_by_issue_times(const Periods *periods, const struct comm *comm, const unsigned *roles,
 			     GArray *laggards)
 {
@@ -263,7 +265,7 @@ void laggards_by_issue_times(const Periods *periods, const struct comm *comm, co
 
 			if (!share || !share->lead || share->timed > share->untimed ||
 			    rank_fact(timeline->rank, "imported_from") ||
-			    (share->unaligned &&
+			    (is_loosely_tied(periods, share) &&
 			     timeline->rank->clock_index != comm->members[first]->clock_index))
 				continue;
 			members[panel.count++] = (struct panelist){ timeline, share, m };

@@ -5,5 +5,6 @@ analyzer_sources += files(
   'stalled_link.c', 'deadlock.c', 'hang.c',
   # Slow runs.
   'timeline.c', 'spell.c', 'periods.c', 'lateness.c', 'stages.c', 'straggler.c', 'slow_link.c',
+  'pause.c',
   'diagnose.c', 'diagnosis_views.c', 'diagnose_command.c')
 commands += 'diagnose'

@@ -233,20 +233,6 @@ static bool judge(const struct flows *flows, const struct account *account, stru
 	       account->steps * bytes / account->bytes[STRETCHES] >= FEWEST_STEPS;
 }
 
-/* On sockets, time on the wire includes waiting for a late receiver. */
-static bool is_straggler(GPtrArray *findings, const struct rank *rank)
-{
-	for (unsigned f = 0; f < findings->len; f++) {
-		const struct finding *finding = findings->pdata[f];
-
-		for (unsigned i = 0;
-		     g_str_equal(finding->kind, "straggler") && i < finding->ranks->len; i++)
-			if (g_array_index(finding->ranks, int, i) == rank->number)
-				return true;
-	}
-	return false;
-}
-
 static int worst_first(const void *a, const void *b)
 {
 	double left = ((const struct slow_link *)a)->lost_ns,
@@ -345,7 +331,9 @@ void slow_links_end(void *data, GPtrArray *findings)
 		while (end < all->len && ((struct flow *)all->pdata[end])->link == key)
 			end++;
 		sum_up((struct flow **)all->pdata + first, end - first, &account);
-		if (judge(flows, &account, &link) && !is_straggler(findings, link.receiver))
+		/* On sockets, time on the wire includes waiting for a late receiver. */
+		if (judge(flows, &account, &link) &&
+		    !findings_name(findings, "straggler", SEVERITY_WARNING, link.receiver))
 			g_array_append_val(slow, link);
 	}
 	g_array_sort(slow, worst_first);

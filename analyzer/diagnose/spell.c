@@ -20,7 +20,7 @@ double quantile(double *values, unsigned count, double fraction)
 	if (!count)
 		return NAN;
 	qsort(values, count, sizeof(*values), ascending);
-	return (values[(unsigned)floor(place)] + values[(unsigned)ceil(place)]) / 2;
+	return (values[(unsigned)floor(place + 1e-9)] + values[(unsigned)ceil(place - 1e-9)]) / 2;
 }
 
 double noise_of(const double *values, unsigned count)

@@ -111,8 +111,14 @@ static inline void add_timed(struct timeline *timeline, struct spot *spot,
 	spread(spot, share->kernel_ns, 1, start_ns, end_ns);
 	share->first_ns = share->timed++ ? share->first_ns : end_ns;
 	share->last_ns = end_ns;
-	if (comparable && meeting->start.comm_rank == shape->comm_rank)
-		note_lateness(window, meeting, shape->comm_rank);
+	if (!comparable || meeting->start.comm_rank != shape->comm_rank)
+		return;
+	note_lateness(window, meeting, shape->comm_rank);
+	if (G_UNLIKELY(meeting->start.ns - meeting->start.second_ns > timeline->most_late_ns) &&
+	    meeting->complete) {
+		timeline->most_late_ns = meeting->start.ns - meeting->start.second_ns;
+		timeline->most_late = operation_from(batch, i);
+	}
 }
 
 /* Every member gets the same weights, so the error of a host's clock cancels between its ranks. */

@@ -54,7 +54,9 @@ struct timeline {
 	struct window *windows;
 	struct share **shares; /* by the rank's own communicator index; NULL where it has none */
 	uint64_t messages[DIRECTIONS];
-	int64_t first_ns, last_ns; /* of its timed operations */
+	int64_t first_ns, last_ns;  /* of its timed operations */
+	struct operation most_late; /* the one that it kept all the others waiting for longest */
+	int64_t most_late_ns;
 	struct time_union busy;
 	int64_t busy_until_ns;
 };

@@ -20,9 +20,12 @@ static int64_t slack_ns(const struct rank *rank)
 	       400 * MILLISECOND_NS;
 }
 
-static bool has_produced_nothing(const struct tail *tail, const struct operation *operation)
+/* What an operation's transfers show of its kernel. Data arrives without any help from the GPU. */
+enum gpu_sign { NO_SIGN, OWES_A_SEND, HAS_RUN };
+
+static enum gpu_sign sign_of(const struct tail *tail, const struct operation *operation)
 {
-	bool sends = false;
+	enum gpu_sign sign = NO_SIGN;
 
 	for (unsigned i = 0; i < tail->transfers->len; i++) {
 		const struct nt_transfer *transfer =
@@ -31,10 +34,10 @@ static bool has_produced_nothing(const struct tail *tail, const struct operation
 		if (transfer->operation != (int64_t)operation->row.id)
 			continue;
 		if (transfer->steps || (transfer->is_send && transfer->ready_steps))
-			return false;
-		sends |= transfer->is_send && transfer->open_steps;
+			return HAS_RUN;
+		sign = transfer->is_send && transfer->open_steps ? OWES_A_SEND : sign;
 	}
-	return sends;
+	return sign;
 }
 
 static bool follows_unfinished(const struct tail *tail, const struct operation *operation)
@@ -50,6 +53,13 @@ static bool follows_unfinished(const struct tail *tail, const struct operation *
 	return false;
 }
 
+/* A ring's first send, like a message, needs nothing but its own kernel. */
+static bool sends_unprompted(const struct nt_operation *row)
+{
+	return row->func == NT_SEND || row->func == NT_ALL_TO_ALL ||
+	       (nt_is_barrier(row->func) && g_str_equal(nt_name(&nt_algos, row->algo), "RING"));
+}
+
 /* `operation` is one of the tail's open ones. */
 static bool is_not_started(const struct tail *tail, const struct operation *operation)
 {
@@ -61,12 +71,9 @@ static bool is_not_started(const struct tail *tail, const struct operation *oper
 		return follows_unfinished(tail, operation);
 	if (row->status != NT_TRANSFERRING || row->timing != NT_UNTIMED)
 		return false;
-	/* A ring's first send, like a message, needs nothing but its own kernel. */
-	if (g_str_equal(nt_name(&nt_algos, row->algo), "RING")
-		    ? nt_is_barrier(row->func)
-		    : row->func == NT_SEND || row->func == NT_ALL_TO_ALL)
-		return has_produced_nothing(tail, operation);
-	return false;
+	if (sign_of(tail, operation) != HAS_RUN && follows_unfinished(tail, operation))
+		return true;
+	return sign_of(tail, operation) == OWES_A_SEND && sends_unprompted(row);
 }
 
 static unsigned counterpart(unsigned func)
@@ -96,7 +103,8 @@ static const struct operation *find_open(const struct tail *tail, const struct o
 	return NULL;
 }
 
-static enum stance stance_of(const Waits *waits, const struct operation *operation, int member, bool *is_certain)
+static enum stance stance_of(const Waits *waits, const struct operation *operation, int member,
+			     bool *is_certain)
 {
 	const struct rank *rank = operation->comm->members[member];
 	const struct waiter *waiter = rank ? &waits->waiters[rank->index] : NULL;
@@ -172,7 +180,9 @@ static struct blockage *blockage_of(Waits *waits, GHashTable *known,
 	for (int m = 0; m < operation->comm->size; m++)
 		if (!nt_is_p2p(operation->row.func) || m == operation->comm_rank ||
 		    m == peer_of(operation))
-			g_array_append_val(blockage->members[stance_of(waits, operation, m, &blockage->is_certain)], m);
+			g_array_append_val(blockage->members[stance_of(waits, operation, m,
+								       &blockage->is_certain)],
+					   m);
 	g_hash_table_insert(known, g_steal_pointer(&identity), blockage);
 	g_ptr_array_add(waits->blockages, blockage);
 	return blockage;

@@ -10,7 +10,7 @@ enum { SAMPLES_A_STREAM = 8, LIKE_SIZE = 4 };
 #define PATIENCE_NS (6 * SECOND_NS)
 
 /* Communicators are set up together. Further apart than this, it is the clocks that differ. */
-#define SETUP_SPREAD_NS (10 * SECOND_NS)
+#define SETUP_SPREAD_NS (2 * SECOND_NS)
 
 /* A sample of the anchor (the lowest member, or the sender) is compared with each of the others. */
 struct sample {

@@ -175,8 +175,9 @@ void limits_of_recording(const struct launch *launch, GPtrArray *sentences)
 		  "After a send to self, which every all-to-all has, NCCL reports wrong GPU times "
 		  "on the channels that it used; those are left out." },
 		{ NT_NOTE_STALE_TIMES,
-		  "NCCL reported GPU times that cannot be true, as it does after plain calls "
-		  "between graph replays; those are left out." },
+		  "NCCL reported GPU times that cannot be true; those are left out. It does so "
+		  "after plain calls between graph replays, and after broadcasts unless "
+		  "NCCL_ALLGATHERV_ENABLE=0." },
 		{ NT_NOTE_GROUPED_BROADCAST,
 		  "After a group of broadcasts from several roots, NCCL's GPU times are wrong or "
 		  "missing; NCCL_ALLGATHERV_ENABLE=0 on all ranks avoids that." },

@@ -335,7 +335,7 @@ static bool can_close(const struct matched_comm *matched, const struct matched_s
 		return false;
 	return meeting->seq < stream->newest_complete ||
 	       time_ns < matched->all_from_ns - STRAGGLING_NS ||
-	       time_ns > matched->all_until_ns + STRAGGLING_NS ||
+	       time_ns - STRAGGLING_NS > matched->all_until_ns ||
 	       (age_ns > PATIENCE_NS && stream->pages->len > CROWDED_PAGES);
 }
 

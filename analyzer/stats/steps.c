@@ -1,6 +1,8 @@
-/* A step's rarest operations, such as the gradients' reduction or the loss's, come once in it. So
- * the marker is the rarest kind of operation that comes regularly from the beginning to the end. A
- * period in the whole sequence would not survive varying sizes or a checkpoint. */
+/* The marker of a step is a kind of operation that comes once in it. Layers and microbatches repeat
+ * more often, checkpoints and logging less, so it is the rarest regular collective that carries a
+ * real part of the traffic: the gradients. Where that is a layer's, as with sharded models, it is
+ * the small reduction next above it: the loss. A period in the whole sequence would not survive
+ * varying sizes or a checkpoint. */
 #include "analyzer/stats/steps.h"
 
 #include <math.h>
@@ -13,14 +15,12 @@ enum { MOST_KINDS = 512, MOST_STRETCHES = 4096, FEWEST_STEPS = 3 };
 #define MOST_SPREAD 1.5
 #define OFTEN 8
 
-/* A marker far rarer than the next kind is a log line or an evaluation, unless it moves real data.
- */
-#define RARE 4
-#define REAL_DATA (1 << 20)
+#define REAL_PART 0.01
 
 struct kind {
 	uint64_t key;
 	uint64_t size;
+	unsigned func;
 	int64_t first_ns, last_ns;
 	uint64_t last_id, last_distance, like_distances;
 	struct sketch intervals;
@@ -57,7 +57,7 @@ static struct kind *kind_of(struct finder *finder, const struct op_shape *shape)
 	if (kind || finder->kinds->len == MOST_KINDS || !shape->counted)
 		return shape->counted ? kind : NULL;
 	kind = g_new(struct kind, 1);
-	*kind = (struct kind){ key, shape->size,
+	*kind = (struct kind){ key, shape->size, keys->func,
 			       .stretches = g_array_new(FALSE, TRUE, sizeof(struct step_stretch)),
 			       .steps_a_stretch = 1 };
 	g_hash_table_add(finder->by_key, kind);
@@ -150,6 +150,12 @@ struct visitor steps_begin(const struct launch *launch)
 	return (struct visitor){ finder, .operations = on_operations };
 }
 
+static bool keeps_time(const struct kind *kind)
+{
+	return sketch_percentile(&kind->intervals, 80) <=
+	       MOST_SPREAD * sketch_percentile(&kind->intervals, 20);
+}
+
 static bool is_regular(const struct finder *finder, const struct kind *kind)
 {
 	const struct sketch *intervals = &kind->intervals;
@@ -158,7 +164,8 @@ static bool is_regular(const struct finder *finder, const struct kind *kind)
 	return intervals->count + 1 >= FEWEST_STEPS && median_ns > 0 &&
 	       kind->last_ns - kind->first_ns >=
 		       LEAST_SPAN * (finder->last_ns - finder->first_ns) &&
-	       (2 * kind->like_distances >= intervals->count || (intervals->count >= OFTEN && sketch_percentile(intervals, 80) <= MOST_SPREAD * sketch_percentile(intervals, 20)));
+	       (2 * kind->like_distances >= intervals->count ||
+		(intervals->count >= OFTEN && keeps_time(kind)));
 }
 
 static int rarest_first(const void *left, const void *right)
@@ -170,29 +177,52 @@ static int rarest_first(const void *left, const void *right)
 	return (a->size < b->size) - (a->size > b->size);
 }
 
+static bool carries_a_real_part(const struct kind *kind, double all_bytes)
+{
+	return !nt_is_p2p(kind->func) &&
+	       (double)kind->size * (kind->intervals.count + 1) >= REAL_PART * all_bytes;
+}
+
+/* `regular` is rarest first. A kind that comes only a few times counts only if none comes often. */
+static struct kind *rarest_real(GPtrArray *regular, double all_bytes, uint64_t fewest)
+{
+	for (unsigned k = 0; k < regular->len; k++) {
+		struct kind *kind = regular->pdata[k];
+
+		if (kind->intervals.count >= fewest && carries_a_real_part(kind, all_bytes))
+			return kind;
+	}
+	return NULL;
+}
+
 static struct kind *choose_marker(struct finder *finder)
 {
-	struct kind *marker = NULL;
-	unsigned alike = 0;
+	g_autoptr(GPtrArray) regular = g_ptr_array_new();
+	struct kind *real, *small = NULL;
+	double all_bytes = 0;
 
 	g_ptr_array_sort(finder->kinds, rarest_first);
 	for (unsigned k = 0; k < finder->kinds->len; k++) {
 		struct kind *kind = finder->kinds->pdata[k];
 
-		if (!is_regular(finder, kind))
-			continue;
-		if (marker && kind->intervals.count < RARE * marker->intervals.count) {
-			alike++;
-			if (kind->size >= REAL_DATA &&
-			    kind->intervals.count <= marker->intervals.count + 2)
-				marker = marker->size >= REAL_DATA ? marker : kind;
-			continue;
-		}
-		if (marker && (marker->size >= REAL_DATA || alike))
-			break;
-		marker = kind;
+		all_bytes += (double)kind->size * (kind->intervals.count + 1);
+		if (is_regular(finder, kind))
+			g_ptr_array_add(regular, kind);
 	}
-	return marker;
+	real = rarest_real(regular, all_bytes, OFTEN);
+	real = real ? real : rarest_real(regular, all_bytes, 0);
+	for (unsigned k = 0; k < regular->len; k++) {
+		struct kind *kind = regular->pdata[k];
+
+		if (kind->func != NT_ALL_REDUCE || carries_a_real_part(kind, all_bytes) ||
+		    (real && kind->intervals.count > real->intervals.count + 2))
+			continue;
+		if (kind->intervals.count >= OFTEN || (real && !keeps_time(real)))
+			small = kind;
+	}
+	if (small && (!real || small->intervals.count + 2 < real->intervals.count))
+		return small;
+	return real;
 }
 
 Steps *steps_end(void *data)

@@ -1,2 +1,3 @@
 #!/usr/bin/env bash
-exec /usr/bin/python3 tests/bench/diagnosis.py "$@"
+# How often diagnose is right on simulated runs. Run by scripts/bench.
+exec /usr/bin/python3 "$(dirname "$0")/diagnosis.py" "$@"

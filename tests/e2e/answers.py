@@ -42,3 +42,8 @@ def warnings_of(result):
 
 def diagnose(*arguments):
     return json.loads(ncclana("diagnose", "--json", "--fail-on", "never", *arguments).stdout)
+
+
+def trace_of(run, truth, rank):
+    [path] = run.rglob(f"{truth['ranks'][rank]['host']}-pid{truth['ranks'][rank]['pid']}-*")
+    return path

@@ -1,0 +1,67 @@
+"""stats against what the simulator knows to be true."""
+import pytest
+
+from drivers import simulate
+from product import ncclana, ncclana_json
+
+
+@pytest.mark.parametrize("workload", ["megatron", "fsdp", "moe"])
+def test_clocks_400_ms_apart_are_aligned_to_10_us(workload, tmp_path):
+    truth = simulate(tmp_path, hosts=4, gpus=2, workload=workload, steps=40, step_time="300ms",
+                     **{"tp": 2} if workload == "megatron" else {})
+    stats = ncclana_json("stats", tmp_path)
+    hosts = {rank["host"]: rank for rank in truth["ranks"]}
+    assert max(abs(host["clock_offset_ns"]) for host in hosts.values()) == 400e6
+    for clock in stats["clocks"]:
+        host = hosts[clock["host"]]
+        elapsed = clock["at"] - clock["offset_us"] / 1e6 - truth["start"]
+        true_us = host["clock_offset_ns"] / 1000 + host["clock_drift_ppm"] * elapsed
+        assert clock["offset_us"] == pytest.approx(true_us, abs=10)
+        assert abs(clock["offset_us"] - true_us) <= clock["error_us"]
+
+
+@pytest.mark.parametrize("offset", ["400ms", "90s"])
+@pytest.mark.parametrize("start", [1790000000, 1790000001.3])
+def test_waiting_is_told_from_transfer(start, offset, tmp_path):
+    truth = simulate(tmp_path, hosts=4, gpus=2, tp=2, steps=24, step_time="500ms", start=start,
+                     host_offset=offset, fault="straggler:rank=5,share=0.3")
+    stats = ncclana_json("stats", tmp_path)
+    for rank, true in zip(stats["ranks"], truth["ranks"]):
+        assert rank["wait_us"]["total"] == pytest.approx(true["wait_ns"] / 1000, rel=0.01)
+
+
+def test_bandwidth_does_not_fall_with_a_straggler(tmp_path):
+    rates = []
+    for name, faults in (("healthy", []), ("slow", ["straggler:rank=1,share=0.5"])):
+        simulate(tmp_path / name, hosts=2, gpus=2, workload="fsdp", fault=faults)
+        rows = ncclana_json("stats", tmp_path / name)["collectives"]
+        rates.append([row["busbw_gb_per_s"] for row in rows if row["func"] == "ReduceScatter"])
+    assert rates[1] == pytest.approx(rates[0], rel=0.05)
+
+
+@pytest.mark.parametrize("level", ["timed", "calls"])
+@pytest.mark.parametrize("workload", ["megatron", "ddp", "fsdp", "moe"])
+def test_the_step_is_found_despite_checkpoints(workload, level, tmp_path):
+    truth = simulate(tmp_path, hosts=2, gpus=4, workload=workload, level=level, uneven=True,
+                     fault=["checkpoint", "warmup"])
+    run = ncclana_json("stats", tmp_path)["run"]
+    assert run["steps"] == truth["steps"]
+    assert run["step_time_us"]["p50"] == pytest.approx(truth["step_time_s"] * 1e6, rel=0.03)
+
+
+def test_links_have_their_true_bytes_rate_and_latency(tmp_path):
+    truth = simulate(tmp_path, hosts=4, gpus=1, workload="ddp")
+    links = {(link["src"], link["dst"]): link for link in ncclana_json("stats", tmp_path)["links"]}
+    assert {key: link["bytes"] for key, link in links.items()} == {
+        (link["src"], link["dst"]): link["bytes"] for link in truth["links"]}
+    busiest = max(truth["links"], key=lambda link: link["bytes"])
+    link = links[busiest["src"], busiest["dst"]]
+    assert link["bandwidth_gb_per_s"] == pytest.approx(busiest["rate_gb_per_s"], rel=0.12)
+    assert link["latency_us"] == pytest.approx(busiest["latency_us"], abs=1)
+
+
+def test_long_tables_are_cut_unless_all_is_asked_for(tmp_path):
+    simulate(tmp_path, steps=3)
+    short, whole = (ncclana("stats", tmp_path, *options).stdout for options in ([], ["--all"]))
+    assert "Ranks: the 10 of 32 that waited least" in short
+    assert (short.count(" node0"), whole.count(" node0")) == (10, 32)

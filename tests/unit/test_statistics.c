@@ -1,0 +1,117 @@
+/* The building blocks of stats and diagnose, against slow and obvious versions of them. */
+#include "analyzer/cli/selection.h"
+#include "analyzer/diagnose/spell.h"
+#include "analyzer/stats/fit.h"
+#include "analyzer/stats/sketch.h"
+#include "analyzer/stats/union.h"
+#include "tests/unit/unit.h"
+
+#include <math.h>
+
+static void percentiles_are_within_the_stated_error(void **state)
+{
+	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
+	struct sketch halves[2] = { 0 };
+	double values[1001];
+
+	for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
+		values[i] = floor(exp(g_rand_double_range(rand, 0, 28)));
+		sketch_add(&halves[i % 2], values[i]);
+	}
+	sketch_merge(&halves[0], &halves[1]);
+	for (int percent = 0; percent <= 100; percent++) {
+		double exact = quantile(values, G_N_ELEMENTS(values), percent / 100.0);
+		assert_true(fabs(sketch_percentile(&halves[0], percent) - exact) <= 0.016 * exact);
+	}
+	sketch_clear(&halves[0]);
+	sketch_clear(&halves[1]);
+}
+
+static void a_union_counts_overlaps_once(void **state)
+{
+	enum { LENGTH = 200000 };
+	g_autoptr(GRand) rand = g_rand_new_with_seed(2);
+	g_autofree bool *covered = g_new0(bool, LENGTH);
+	struct time_union sum = { 0 };
+	int64_t expected = 0;
+
+	for (int end = 1000; end < LENGTH; end += g_rand_int_range(rand, 0, 30)) {
+		int late = g_rand_int_range(rand, 0, 200),
+		    length = g_rand_int_range(rand, 0, g_rand_int_range(rand, 0, 50) ? 10 : 700);
+
+		union_add(&sum, end - late - length, end - late);
+		for (int at = end - late - length; at < end - late; at++) {
+			expected += !covered[at];
+			covered[at] = true;
+		}
+	}
+	assert_int_equal(sum.total_ns, expected);
+	union_clear(&sum);
+}
+
+static void latency_needs_three_sizes_on_a_line(void **state)
+{
+	struct latency_fit fit = { 0 };
+
+	fit_add(&fit, 1000, 4100);
+	fit_add(&fit, 1000, 90000);
+	fit_add(&fit, 10000, 5000);
+	assert_true(isnan(fit_latency_ns(&fit)));
+	fit_add(&fit, 100000, 14000);
+	assert_float_equal(fit_latency_ns(&fit), 4000, 0.01);
+	fit_add(&fit, 40000, 900000);
+	assert_true(isnan(fit_latency_ns(&fit)));
+}
+
+static void a_spell_is_found_and_spikes_are_not(void **state)
+{
+	g_autoptr(GRand) rand = g_rand_new_with_seed(3);
+	double values[100];
+	struct spell spell;
+
+	for (int i = 0; i < 100; i++)
+		values[i] = g_rand_double_range(rand, -0.01, 0.01) + (i % 9 == 0 ? 5 : 0);
+	assert_false(spell_find(values, 100, 0.02, noise_of(values, 100), 4, &spell));
+	for (int i = 40; i < 70; i++)
+		values[i] += 0.1;
+	assert_true(spell_find(values, 100, 0.02, noise_of(values, 100), 4, &spell));
+	assert_int_equal(spell.first, 40);
+	assert_int_equal(spell.end, 70);
+}
+
+static void each_is_compared_with_the_others_alone(void **state)
+{
+	double medians[4];
+
+	medians_of_others((double[]){ 9, 1 }, 2, medians);
+	assert_memory_equal(medians, ((double[]){ 1, 9 }), 2 * sizeof(double));
+	medians_of_others((double[]){ 4, 1, 9, 2 }, 4, medians);
+	assert_memory_equal(medians, ((double[]){ 2, 4, 2, 4 }), 4 * sizeof(double));
+}
+
+static void durations_parse(void **state)
+{
+	static const char *const bad[] = { "", "-", "s", "5x", "1h30", "inf", "1e99s", "5 m" };
+	int64_t ns;
+
+	assert_true(parse_duration("-1h30m", &ns));
+	assert_int_equal(ns, -5400000000000);
+	assert_true(parse_duration("2.5ms", &ns));
+	assert_int_equal(ns, 2500000);
+	for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
+		assert_false(parse_duration(bad[i], &ns));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(percentiles_are_within_the_stated_error),
+		cmocka_unit_test(a_union_counts_overlaps_once),
+		cmocka_unit_test(latency_needs_three_sizes_on_a_line),
+		cmocka_unit_test(a_spell_is_found_and_spikes_are_not),
+		cmocka_unit_test(each_is_compared_with_the_others_alone),
+		cmocka_unit_test(durations_parse),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
