@@ -1,10 +1,8 @@
 #include "analyzer/check/catalog.h"
 #include "analyzer/check/check.h"
 #include "analyzer/check/view.h"
+#include "analyzer/export/draft.h"
 #include "analyzer/text/json.h"
-
-#include <errno.h>
-#include <stdio.h>
 
 static GPtrArray *open_profiles(char **names, GError **error)
 {
@@ -24,12 +22,13 @@ static GPtrArray *open_profiles(char **names, GError **error)
 static bool write_junit(const Verdict *verdict, const char *path, GError **error)
 {
 	g_autofree char *xml = verdict_junit(verdict);
-	FILE *file = fopen(path, "we");
-	bool written = file && fputs(xml, file) >= 0;
+	g_autoptr(Draft) draft = draft_new();
+	FILE *file = draft_open(draft, path, error);
 
-	if (file && fclose(file) != 0)
-		written = false;
-	return written || fail(error, "%s: %s", path, g_strerror(errno));
+	if (!file)
+		return false;
+	fputs(xml, file);
+	return draft_commit(draft, error);
 }
 
 static int run(const struct command *command, int argc, char **argv, GError **error)
