@@ -8,8 +8,7 @@
 #include "recorder/plugin/queue.h"
 #include "recorder/plugin/shared.h"
 
-#define INLINE static inline __attribute__((always_inline))
-#define APART static __attribute__((noinline))
+#define ENTRY static WHOLE __attribute__((aligned(64)))
 
 static uint32_t other_events;
 
@@ -91,15 +90,36 @@ INLINE handle_t start_launch_side(int version, struct comm *comm, const struct d
 	}
 }
 
-INLINE handle_t start_rare(int version, void *context, const struct descriptor *event)
+INLINE void start_rare(int version, void *context, void **handle, const struct descriptor *event)
 {
-	struct comm *comm;
+	struct comm *comm = comm_of_context(context);
 
-	if (type_of(version, event) == EVENT_PROXY_OP)
-		return proxy_op_start(context, (handle_t)event->parent, event->rank,
-				      &event->proxy_op);
-	comm = comm_of_context(context);
-	return comm ? start_launch_side(version, comm, event) : 0;
+	*handle = comm ? (void *)start_launch_side(version, comm, event) : NULL;
+}
+
+APART WHOLE void start_proxy_op(void *context, void **handle, const struct descriptor *event)
+{
+	*handle = (void *)proxy_op_start(context, (handle_t)event->parent, event->rank,
+					 &event->proxy_op);
+}
+
+typedef void starter(void *context, void **handle, const struct descriptor *event);
+
+/* Kernel channels and steps are nine callbacks in ten, so the rest stay out of their way. */
+INLINE void start_event(int version, starter *rare, void *context, void **handle,
+			const struct descriptor *event)
+{
+	uint64_t type = type_of(version, event);
+
+	if (type == EVENT_KERNEL_CH && version >= 4)
+		kernel_start(handle, (handle_t)event->parent, event->kernel.channel,
+			     event->kernel.gpu_ns);
+	else if (type == EVENT_PROXY_STEP)
+		step_start(handle, (handle_t)event->parent, event->step);
+	else if (type == EVENT_PROXY_OP)
+		start_proxy_op(context, handle, event);
+	else
+		rare(context, handle, event);
 }
 
 static uint64_t start_value(int version, const struct descriptor *event)
@@ -117,38 +137,17 @@ static uint64_t start_value(int version, const struct descriptor *event)
 }
 
 /* At level `full` every event needs a handle, or its states and its stop would not come. */
-APART handle_t keep_start(int version, void *context, const struct descriptor *event,
-			  handle_t handle)
+APART void keep_start(void *context, void **handle, const struct descriptor *event, int version,
+		      starter *rare)
 {
 	struct comm *comm = comm_of_context(context);
 
-	if (!handle)
-		handle = handle_make(HANDLE_OTHER, comm ? comm->slot : UNKNOWN_SLOT,
-				     ADD(other_events, 1), 0);
+	start_event(version, rare, context, handle, event);
+	if (!*handle)
+		*handle = (void *)handle_make(HANDLE_OTHER, comm ? comm->slot : UNKNOWN_SLOT,
+					      ADD(other_events, 1), 0);
 	keep_event(NT_EVENT_START, __builtin_ctzll(type_of(version, event) | UINT64_C(1) << 63),
-		   handle, (handle_t)event->parent, start_value(version, event));
-	return handle;
-}
-
-/* Kernel channels and steps are nine callbacks in ten, so the rest stay out of their way. */
-INLINE int start_event(int version, handle_t (*rare)(void *, const struct descriptor *),
-		       void *context, void **out, const struct descriptor *event)
-{
-	uint64_t type = type_of(version, event);
-	handle_t handle;
-
-	if (type == EVENT_KERNEL_CH)
-		handle = version >= 4 ? kernel_start((handle_t)event->parent, event->kernel.channel,
-						     event->kernel.gpu_ns)
-				      : 0;
-	else if (type == EVENT_PROXY_STEP)
-		handle = step_start((handle_t)event->parent, event->step);
-	else
-		handle = rare(context, event);
-	if (UNLIKELY(recorder_keeps_events()))
-		handle = keep_start(version, context, event, handle);
-	*out = (void *)handle;
-	return 0;
+		   (handle_t)*handle, (handle_t)event->parent, start_value(version, event));
 }
 
 /* Elsewhere the argument is stale, or not set at all. */
@@ -163,51 +162,61 @@ static uint64_t state_value(int state, const uint64_t *argument)
 	return argument && meaningful ? *argument : 0;
 }
 
-INLINE int change_state(int version, void *event, int state, const uint64_t *argument)
+INLINE void change_state(int version, handle_t handle, int state, const uint64_t *argument)
 {
-	handle_t handle = (handle_t)event;
 	enum handle_kind kind = handle_kind(handle);
 
-	if (UNLIKELY(recorder_keeps_events()) && handle)
-		keep_event(NT_EVENT_STATE, state, handle, 0, state_value(state, argument));
-	if (kind == HANDLE_KERNEL && state == STATE_KERNEL_STOP && argument)
-		kernel_end(handle, *argument);
-	else if (kind == HANDLE_SEND_STEP)
+	if (LIKELY(kind == HANDLE_KERNEL)) {
+		if (LIKELY(state == STATE_KERNEL_STOP && argument))
+			kernel_end(handle, *argument);
+	} else if (kind == HANDLE_SEND_STEP) {
 		send_step_state(handle, state, version >= 4 ? argument : NULL);
-	else if (kind == HANDLE_RECV_STEP)
+	} else if (kind == HANDLE_RECV_STEP) {
 		recv_step_state(handle, state, version >= 4 ? argument : NULL);
-	else if (kind == HANDLE_PROXY_OP)
+	} else if (kind == HANDLE_PROXY_OP) {
 		proxy_op_state(handle, state, argument);
-	else if (kind == HANDLE_GROUP && state == STATE_GROUP_END_ENTERED)
+	} else if (kind == HANDLE_GROUP && state == STATE_GROUP_END_ENTERED) {
 		level_group_ends(handle_number(handle));
-	return 0;
+	}
 }
 
-APART int stop_slowly(handle_t handle)
+APART void keep_state(handle_t handle, int state, const uint64_t *argument, int version)
 {
-	if (UNLIKELY(recorder_keeps_events()) && handle)
-		keep_event(NT_EVENT_STOP, 0, handle, 0, 0);
-	if (handle_kind(handle) == HANDLE_SEND_STEP)
-		send_step_stop(handle);
-	else if (handle_kind(handle) == HANDLE_RECV_STEP)
+	if (handle)
+		keep_event(NT_EVENT_STATE, state, handle, 0, state_value(state, argument));
+	change_state(version, handle, state, argument);
+}
+
+INLINE void stop_event(handle_t handle)
+{
+	enum handle_kind kind = handle_kind(handle);
+
+	if (LIKELY(kind < HANDLE_FIRST_STOPPED))
+		return;
+	if (kind == HANDLE_RECV_STEP)
 		recv_step_stop(handle);
-	else if (handle_kind(handle) == HANDLE_PROXY_OP)
+	else if (kind == HANDLE_SEND_STEP)
+		send_step_stop(handle);
+	else if (kind == HANDLE_PROXY_OP)
 		proxy_op_stop(handle);
-	else if (handle_kind(handle) == HANDLE_GROUP)
+	else if (kind == HANDLE_GROUP)
 		group_stop(handle);
-	return 0;
 }
 
-static int stop(void *event)
+APART void keep_stop(handle_t handle)
 {
-	enum {
-		STOPS = 1 << HANDLE_SEND_STEP | 1 << HANDLE_RECV_STEP | 1 << HANDLE_PROXY_OP |
-			1 << HANDLE_GROUP
-	};
-	handle_t handle = (handle_t)event;
+	if (handle)
+		keep_event(NT_EVENT_STOP, 0, handle, 0, 0);
+	stop_event(handle);
+}
 
-	return STOPS >> handle_kind(handle) & 1 || recorder_keeps_events() ? stop_slowly(handle)
-									   : 0;
+ENTRY int stop(void *handle)
+{
+	if (UNLIKELY(recorder_keeps_events()))
+		keep_stop((handle_t)handle);
+	else
+		stop_event((handle_t)handle);
+	return 0;
 }
 
 static int finalize(void *context)
@@ -246,17 +255,26 @@ static int init_v4(void **context, int *mask, const char *name, uint64_t id, int
 }
 
 #define EXPORT(version, init_kind)                                                                 \
-	APART handle_t rare_v##version(void *context, const struct descriptor *event)              \
+	APART WHOLE void rare_v##version(void *context, void **handle,                             \
+					 const struct descriptor *event)                           \
 	{                                                                                          \
-		return start_rare(version, context, event);                                        \
+		start_rare(version, context, handle, event);                                       \
 	}                                                                                          \
-	static int start_v##version(void *context, void **handle, const struct descriptor *event)  \
+	ENTRY int start_v##version(void *context, void **handle, const struct descriptor *event)   \
 	{                                                                                          \
-		return start_event(version, rare_v##version, context, handle, event);              \
+		if (UNLIKELY(recorder_keeps_events()))                                             \
+			keep_start(context, handle, event, version, rare_v##version);              \
+		else                                                                               \
+			start_event(version, rare_v##version, context, handle, event);             \
+		return 0;                                                                          \
 	}                                                                                          \
-	static int state_v##version(void *handle, int state, const uint64_t *argument)             \
+	ENTRY int state_v##version(void *handle, int state, const uint64_t *argument)              \
 	{                                                                                          \
-		return change_state(version, handle, state, argument);                             \
+		if (UNLIKELY(recorder_keeps_events()))                                             \
+			keep_state((handle_t)handle, state, argument, version);                    \
+		else                                                                               \
+			change_state(version, (handle_t)handle, state, argument);                  \
+		return 0;                                                                          \
 	}                                                                                          \
 	__attribute__((visibility("default"))) struct profiler ncclProfiler_v##version = {         \
 		"ncclrec",	  { .init_kind = init_v##version },                                \

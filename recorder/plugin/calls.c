@@ -6,6 +6,8 @@
 #include "recorder/plugin/queue.h"
 #include "recorder/plugin/shared.h"
 
+#include <pthread.h>
+
 /* A call's extra bits are these and the low bits of its group's number. */
 enum { CALL_LOST = 1 << 15, CALL_CAPTURED = 1 << 14, CALL_WANTS_KERNEL = 1 << 13 };
 enum { CALL_GROUP_MASK = CALL_WANTS_KERNEL - 1 };
@@ -20,6 +22,14 @@ struct name_cache {
 static struct name_cache funcs, types, algos, protos;
 static uint32_t groups;
 
+APART unsigned learn_name(uint64_t *slot, const struct nt_vocabulary *vocabulary, const char *name)
+{
+	unsigned value = nt_value(vocabulary, name);
+
+	POKE(*slot, (uint64_t)(uintptr_t)name << 8 | value);
+	return value;
+}
+
 static inline unsigned value_of(struct name_cache *cache, const struct nt_vocabulary *vocabulary,
 				const char *name)
 {
@@ -27,11 +37,7 @@ static inline unsigned value_of(struct name_cache *cache, const struct nt_vocabu
 	uint64_t *slot = &cache->entries[address * 0x9e3779b97f4a7c15u >> (64 - CACHE_BITS)];
 	uint64_t entry = PEEK(*slot);
 
-	if (UNLIKELY(entry >> 8 != address)) {
-		entry = address << 8 | nt_value(vocabulary, name);
-		POKE(*slot, entry);
-	}
-	return entry & 0xff;
+	return LIKELY(entry >> 8 == address) ? entry & 0xff : learn_name(slot, vocabulary, name);
 }
 
 static inline uint32_t next_number(uint32_t *counter)
@@ -60,33 +66,82 @@ handle_t group_start(struct comm *comm, bool captured)
 {
 	uint32_t number = ADD(groups, 1);
 
+	if (UNLIKELY(!number))
+		number = ADD(groups, 1);
 	if (UNLIKELY(captured))
 		level_saw_capture();
-	return handle_make(HANDLE_GROUP, comm->slot, number ? number : ADD(groups, 1), 0);
+	POKE(comm->group.number, number);
+	POKE(comm->group.unlaunched, 0);
+	POKE(comm->group.thread, (uintptr_t)pthread_self());
+	POKE(comm->group.launched, false);
+	POKE(comm->group.mixed, false);
+	return handle_make(HANDLE_GROUP, comm->slot, number, 0);
 }
 
-void group_stop(handle_t group)
-{
-	struct comm *comm = comm_in_slot(handle_slot(group));
-	struct time_message *message =
-		comm ? queue_reserve(sizeof(*message), WORK_UNDER_WAY) : NULL;
-
-	if (UNLIKELY(!message))
-		return;
-	if (UNLIKELY(PEEK(comm->launched_group) != handle_number(group)))
-		message->tick = clock_tick();
-	queue_send(&message->head, sizeof(*message), MESSAGE_RETURN, comm->slot,
-		   handle_number(group));
-}
-
-void launch_start(struct comm *comm, handle_t group)
+APART void send_launch(struct comm *comm, uint32_t group)
 {
 	struct message *message = queue_reserve(sizeof(*message), WORK_UNDER_WAY);
 
-	POKE(comm->launched_group, number_if(group, HANDLE_GROUP));
-	if (LIKELY(message))
-		queue_send(message, sizeof(*message), MESSAGE_LAUNCH, comm->slot,
-			   number_if(group, HANDLE_GROUP));
+	if (message)
+		queue_send(message, sizeof(*message), MESSAGE_LAUNCH, comm->slot, group);
+}
+
+APART void send_return(struct comm *comm, uint32_t group, bool launched)
+{
+	struct time_message *message;
+
+	if (launched)
+		send_launch(comm, group);
+	message = queue_reserve(sizeof(*message), WORK_UNDER_WAY);
+	if (!message)
+		return;
+	message->tick = launched ? 0 : clock_tick();
+	queue_send(&message->head, sizeof(*message), MESSAGE_RETURN, comm->slot, group);
+}
+
+/* A group's launch and return tell the writer only about calls that have no task. */
+NOT_INLINED void group_stop(handle_t group)
+{
+	struct comm *comm = comm_in_slot(handle_slot(group));
+
+	if (UNLIKELY(!comm) || PEEK(comm->group.number) != handle_number(group))
+		return;
+	POKE(comm->group.number, 0);
+	if (UNLIKELY(PEEK(comm->group.unlaunched) || PEEK(comm->group.mixed)))
+		send_return(comm, handle_number(group), PEEK(comm->group.launched));
+}
+
+void launch_start(struct comm *comm, handle_t parent)
+{
+	uint32_t group = number_if(parent, HANDLE_GROUP);
+
+	/* On another thread it could come just as the group returns. */
+	if (LIKELY(group && PEEK(comm->group.number) == group &&
+		   PEEK(comm->group.thread) == (uintptr_t)pthread_self()))
+		POKE(comm->group.launched, true);
+	else
+		send_launch(comm, group);
+}
+
+static inline void join_group(struct comm *comm, handle_t group)
+{
+	struct comm *first = comm_in_slot(handle_slot(group));
+
+	if (LIKELY(first == comm))
+		BUMP(comm->group.unlaunched, 1);
+	else if (first && handle_kind(group) == HANDLE_GROUP)
+		POKE(first->group.mixed, true);
+}
+
+/* False if the call's group has returned, so that the writer may no longer hold the call. */
+static inline bool launch_in_group(struct comm *comm, handle_t call)
+{
+	uint32_t group = PEEK(comm->group.number);
+
+	if (!group || (group ^ handle_extra(call)) & CALL_GROUP_MASK)
+		return false;
+	BUMP(comm->group.unlaunched, -1);
+	return true;
 }
 
 handle_t plan_start(struct comm *comm)
@@ -94,7 +149,7 @@ handle_t plan_start(struct comm *comm)
 	return handle_make(HANDLE_PLAN, comm->slot, next_number(&comm->plans), 0);
 }
 
-static void watch_broadcast(struct comm *comm, uint32_t group, int root)
+APART void watch_broadcast(struct comm *comm, uint32_t group, int root)
 {
 	if (group && PEEK(comm->broadcast_group) == group && PEEK(comm->broadcast_root) != root &&
 	    level_fears_broadcasts()) {
@@ -105,8 +160,8 @@ static void watch_broadcast(struct comm *comm, uint32_t group, int root)
 	POKE(comm->broadcast_root, root);
 }
 
-handle_t call_start(struct comm *comm, handle_t parent, const char *func_name, size_t count,
-		    const char *type, int root, bool captured)
+NOT_INLINED WHOLE handle_t call_start(struct comm *comm, handle_t parent, const char *func_name,
+				      size_t count, const char *type, int root, bool captured)
 {
 	uint32_t group = number_if(parent, HANDLE_GROUP), number = next_number(&comm->calls);
 	unsigned func = value_of(&funcs, &nt_funcs, func_name);
@@ -123,6 +178,7 @@ handle_t call_start(struct comm *comm, handle_t parent, const char *func_name, s
 			comm_note(comm, NT_NOTE_HIDDEN_REPLAYS);
 		return handle_make(HANDLE_CALL, comm->slot, number, extra | CALL_CAPTURED);
 	}
+	join_group(comm, parent);
 	seq = take_seq(&comm->call_seq[func]);
 	message = queue_reserve(sizeof(*message), NEW_WORK);
 	if (UNLIKELY(!message)) {
@@ -162,7 +218,8 @@ static inline struct task_message *reserve_task(struct comm *comm, handle_t call
 		ADD(comm->dropped_tasks, sent_call != 0);
 		return NULL;
 	}
-	task->tick = clock_tick();
+	if (UNLIKELY(!sent_call || !launch_in_group(comm, call)))
+		task->tick = clock_tick();
 	task->call = sent_call;
 	task->plan = number_if(plan, HANDLE_PLAN);
 	task->captured = flags & CALL_CAPTURED;
@@ -194,8 +251,9 @@ static inline void describe_coll(struct task_message *task, unsigned func,
 	task->peer = coll->root;
 }
 
-handle_t coll_start(struct comm *comm, handle_t call, handle_t plan, const struct coll_fields *coll,
-		    const struct plan_fields *choice)
+NOT_INLINED WHOLE handle_t coll_start(struct comm *comm, handle_t call, handle_t plan,
+				      const struct coll_fields *coll,
+				      const struct plan_fields *choice)
 {
 	unsigned func = value_of(&funcs, &nt_funcs, coll->func), flags = call_flags(call);
 	/* Without kernel events NCCL gives every replay the same number. */
@@ -220,7 +278,7 @@ handle_t coll_start(struct comm *comm, handle_t call, handle_t plan, const struc
 	return send_task(comm, task, next_number(&comm->tasks));
 }
 
-void copy_engine_start(struct comm *comm, handle_t call, const struct coll_fields *coll)
+NOT_INLINED void copy_engine_start(struct comm *comm, handle_t call, const struct coll_fields *coll)
 {
 	struct task_message *task = reserve_task(comm, call, 0);
 
@@ -249,7 +307,7 @@ static inline unsigned message_parts(uint64_t bytes, unsigned channels)
 
 /* The GPU counts a send to self and the host does not, so on its channels every later kernel event
  * has an earlier operation's times. NCCL 2.27 reorders those channels in a way that is not told. */
-static void note_self_send(struct comm *comm, unsigned channels)
+APART void note_self_send(struct comm *comm, unsigned channels)
 {
 	unsigned drifted = recorder_interface() < 5 ? ALL_CHANNELS : channels;
 
@@ -281,7 +339,7 @@ static inline bool batch_is_exchange(struct comm *comm)
 	       (PEEK(self->batch[0]) == serial && PEEK(self->batch[1]) == serial);
 }
 
-static void send_exchange(struct comm *comm, uint32_t last_task)
+APART void send_exchange(struct comm *comm, uint32_t last_task)
 {
 	uint64_t seq = take_seq(&comm->exchanges);
 	struct exchange_message *message = queue_reserve(sizeof(*message), WORK_UNDER_WAY);
@@ -309,8 +367,8 @@ static inline uint64_t add_to_batch(struct comm *comm, int peer_rank, bool is_se
 	return take_seq(&peer->seq[is_send]);
 }
 
-handle_t p2p_start(struct comm *comm, handle_t call, handle_t plan, const struct p2p_fields *p2p,
-		   unsigned channels)
+NOT_INLINED WHOLE handle_t p2p_start(struct comm *comm, handle_t call, handle_t plan,
+				     const struct p2p_fields *p2p, unsigned channels)
 {
 	unsigned func = value_of(&funcs, &nt_funcs, p2p->func),
 		 type = value_of(&types, &nt_types, p2p->type);
@@ -333,6 +391,9 @@ handle_t p2p_start(struct comm *comm, handle_t call, handle_t plan, const struct
 
 	task = reserve_task(comm, call, plan);
 	if (LIKELY(task)) {
+		/* The writer waits for the rest of a batch from its launch, not from its call. */
+		if (!task->tick && PEEK(comm->batch.first_task) == number)
+			task->tick = clock_tick();
 		task->func = func;
 		task->type = type;
 		task->count = p2p->count;

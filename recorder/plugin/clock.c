@@ -46,7 +46,7 @@ static int64_t read_ns(clockid_t clock)
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
-static uint64_t monotonic_ns(void)
+static __attribute__((noinline, cold)) uint64_t monotonic_ns(void)
 {
 	return read_ns(CLOCK_MONOTONIC);
 }

@@ -80,6 +80,7 @@ struct comm *comm_open(uint64_t id, int rank, int ranks, bool identified)
 	comm->drifted = 0;
 	comm->exchanges = 0;
 	comm->batch = (struct batch){ 0 };
+	POKE(comm->group.number, 0);
 	memset(comm->call_seq, 0, sizeof(comm->call_seq));
 	memset(comm->replay_seq, 0, sizeof(comm->replay_seq));
 	memset(comm->next_seq, 0, sizeof(comm->next_seq));
@@ -115,7 +116,7 @@ struct comm *comm_of_context(const void *context)
 	return comm && context && ACQUIRE(comm->context) == (uintptr_t)context ? comm : NULL;
 }
 
-struct comm *comm_of_foreign_context(const void *context)
+NOT_INLINED struct comm *comm_of_foreign_context(const void *context)
 {
 	unsigned hash = (uintptr_t)context >> HASH_SHIFT & HASH_MASK, used = ACQUIRE(slots_used);
 	unsigned matches = 0, lives = 0;
@@ -135,6 +136,14 @@ struct comm *comm_of_foreign_context(const void *context)
 	if (match && (hash != 0 || matches == 1))
 		return match;
 	return lives == 1 ? live : comm_in_slot(UNKNOWN_SLOT);
+}
+
+bool comms_have_open_group(void)
+{
+	for (unsigned slot = 1; slot < ACQUIRE(slots_used); slot++)
+		if (ACQUIRE(slots[slot]->context) && PEEK(slots[slot]->group.number))
+			return true;
+	return false;
 }
 
 void comm_note(struct comm *comm, enum nt_comm_note note)

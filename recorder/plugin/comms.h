@@ -23,6 +23,15 @@ struct batch {
 	uint64_t bytes[2];
 };
 
+/* The group of calls that began on this communicator and has not returned. */
+struct open_group {
+	uint32_t number;     /* 0 if there is none */
+	uint32_t unlaunched; /* calls that have no task yet */
+	uintptr_t thread;
+	bool launched;
+	bool mixed; /* it has calls on other communicators too */
+};
+
 struct kernel_slot {
 	_Alignas(64) uint32_t task; /* 0 while it changes hands */
 	uint8_t ended_count;
@@ -47,7 +56,8 @@ struct comm {
 
 	/* The launching thread's. */
 	_Alignas(64) uint32_t calls, tasks, plans;
-	uint32_t launched_group, broadcast_group;
+	struct open_group group;
+	uint32_t broadcast_group;
 	int broadcast_root;
 	unsigned drifted;
 	uint64_t exchanges;
@@ -65,6 +75,7 @@ struct comm {
 	/* The proxy thread's. */
 	struct kernel_slot kernels[KERNEL_SLOTS];
 	struct link links[LINK_SLOTS];
+	uint64_t noticed_start_gpu_ns;
 };
 
 /* These four run one at a time. */
@@ -84,6 +95,9 @@ struct comm *comm_of_context(const void *context);
 
 /* Our own copy of the communicator that another process's context stands for. */
 struct comm *comm_of_foreign_context(const void *context);
+
+/* Whether a thread is in the middle of a group of calls. */
+bool comms_have_open_group(void);
 
 void comm_note(struct comm *comm, enum nt_comm_note note);
 

@@ -6,6 +6,7 @@
 #ifndef REC_HANDLE_H
 #define REC_HANDLE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef uint64_t handle_t;
@@ -13,11 +14,12 @@ typedef uint64_t handle_t;
 enum handle_kind {
 	HANDLE_NONE,
 	HANDLE_OTHER,
-	HANDLE_GROUP,
 	HANDLE_PLAN,
 	HANDLE_CALL,
 	HANDLE_TASK,
 	HANDLE_KERNEL,
+	HANDLE_FIRST_STOPPED, /* the stops of those above tell nothing */
+	HANDLE_GROUP = HANDLE_FIRST_STOPPED,
 	HANDLE_PROXY_OP,
 	HANDLE_SEND_STEP,
 	HANDLE_RECV_STEP,
@@ -65,6 +67,23 @@ static inline unsigned task_expected(handle_t task)
 static inline unsigned task_drifted(handle_t task)
 {
 	return handle_extra(task) >> 7 & 127;
+}
+
+static inline bool is_kept_task(handle_t handle)
+{
+	return (handle & handle_make(15, 0, 0, TASK_LOST)) == HANDLE_TASK;
+}
+
+/* A kernel channel's handle is its task's, with the channel in place of the drifted ones. */
+static inline handle_t kernel_handle(handle_t task, unsigned channel)
+{
+	return (task & ~handle_make(15, 0, 0, task_extra(0, 127))) |
+	       handle_make(HANDLE_KERNEL, 0, 0, task_extra(0, channel));
+}
+
+static inline unsigned kernel_channel(handle_t kernel)
+{
+	return task_drifted(kernel) % ALL_CHANNELS;
 }
 
 #endif

@@ -7,7 +7,10 @@
 /* One proxy thread serves a communicator, so a slot has one writer. It stores times before the
  * mask that vouches for them, and kernel_peek() loads in the opposite order. */
 
-static __attribute__((noinline)) void report(struct comm *comm, struct kernel_slot *slot)
+/* The host's time at a start serves only to fit the GPU's clock, which keeps one point in many. */
+#define NOTICE_STARTS_EVERY MILLISECOND
+
+APART WHOLE void report(struct comm *comm, struct kernel_slot *slot)
 {
 	struct kernel_message *message = queue_reserve(sizeof(*message), WORK_UNDER_WAY);
 
@@ -25,8 +28,7 @@ static inline struct kernel_slot *slot_of(struct comm *comm, uint32_t task)
 	return &comm->kernels[task % KERNEL_SLOTS];
 }
 
-static __attribute__((noinline)) void take_over(struct comm *comm, struct kernel_slot *slot,
-						uint32_t task)
+INLINE void take_over(struct comm *comm, struct kernel_slot *slot, uint32_t task)
 {
 	if (slot->task && !slot->reported)
 		report(comm, slot);
@@ -42,61 +44,104 @@ static __attribute__((noinline)) void take_over(struct comm *comm, struct kernel
 	RELEASE(slot->task, task);
 }
 
-static inline void mark_ended(struct comm *comm, struct kernel_slot *slot, uint64_t bit,
-			      unsigned expected, bool timed)
+APART void finish(struct comm *comm, struct kernel_slot *slot, bool timed)
 {
-	uint64_t ended = slot->progress.ended | bit;
-
-	RELEASE(slot->progress.ended, ended);
-	if (++slot->ended_count < expected || slot->progress.started & ~ended)
-		return;
 	if (timed)
 		RELEASE(slot->progress.end_tick, clock_tick());
 	report(comm, slot);
 }
 
-handle_t kernel_start(handle_t task, unsigned channel, uint64_t gpu_ns)
+INLINE void mark_ended(struct comm *comm, struct kernel_slot *slot, uint64_t bit, unsigned expected,
+		       bool timed)
+{
+	uint64_t ended = slot->progress.ended | bit;
+
+	RELEASE(slot->progress.ended, ended);
+	if (UNLIKELY(++slot->ended_count >= expected) && !(slot->progress.started & ~ended))
+		finish(comm, slot, timed);
+}
+
+INLINE void *mark_started(struct kernel_slot *slot, handle_t task, unsigned channel,
+			  uint64_t gpu_ns)
+{
+	uint64_t earliest = slot->progress.start_gpu_ns;
+
+	RELEASE(slot->progress.start_gpu_ns, gpu_ns < earliest ? gpu_ns : earliest);
+	RELEASE(slot->progress.started, slot->progress.started | UINT64_C(1)
+									 << channel % ALL_CHANNELS);
+	return (void *)kernel_handle(task, channel % ALL_CHANNELS);
+}
+
+APART void start_first(void **handle, handle_t task, unsigned channel, uint64_t gpu_ns)
 {
 	struct comm *comm = comm_in_slot(handle_slot(task));
 	uint64_t bit = UINT64_C(1) << channel % ALL_CHANNELS;
-	struct kernel_slot *slot;
+	struct kernel_slot *slot = slot_of(comm, handle_number(task));
 
-	if (UNLIKELY(handle_kind(task) != HANDLE_TASK || handle_extra(task) & TASK_LOST || !comm))
-		return 0;
-	slot = slot_of(comm, handle_number(task));
-	if (UNLIKELY(slot->task != handle_number(task)))
+	if (slot->task != handle_number(task))
 		take_over(comm, slot, handle_number(task));
 	if (UNLIKELY(channel < task_drifted(task))) {
+		*handle = NULL;
 		if (!(slot->progress.ended & bit))
 			mark_ended(comm, slot, bit, task_expected(task), false);
-		return 0;
+		return;
 	}
-	RELEASE(slot->progress.start_gpu_ns,
-		gpu_ns < slot->progress.start_gpu_ns ? gpu_ns : slot->progress.start_gpu_ns);
-	if (UNLIKELY(!slot->progress.started))
+	if (gpu_ns - comm->noticed_start_gpu_ns > NOTICE_STARTS_EVERY) {
+		comm->noticed_start_gpu_ns = gpu_ns;
 		RELEASE(slot->progress.start_tick, clock_tick());
-	RELEASE(slot->progress.started, slot->progress.started | bit);
-	return handle_make(HANDLE_KERNEL, comm->slot, handle_number(task),
-			   task_extra(task_expected(task), channel % ALL_CHANNELS));
+	}
+	*handle = mark_started(slot, task, channel, gpu_ns);
+}
+
+void kernel_start(void **handle, handle_t task, unsigned channel, uint64_t gpu_ns)
+{
+	struct comm *comm = comm_in_slot(handle_slot(task));
+	struct kernel_slot *slot;
+
+	if (UNLIKELY(!is_kept_task(task) || !comm)) {
+		*handle = NULL;
+		return;
+	}
+	slot = slot_of(comm, handle_number(task));
+	if (LIKELY(slot->task == handle_number(task) && slot->progress.started &&
+		   channel >= task_drifted(task)))
+		*handle = mark_started(slot, task, channel, gpu_ns);
+	else
+		start_first(handle, task, channel, gpu_ns);
+}
+
+INLINE void end_channel(struct comm *comm, struct kernel_slot *slot, handle_t kernel,
+			uint64_t gpu_ns)
+{
+	uint64_t bit = UINT64_C(1) << kernel_channel(kernel), latest = slot->progress.end_gpu_ns;
+
+	/* A second end has a later kernel's time. */
+	if (UNLIKELY(slot->progress.ended & bit))
+		return;
+	RELEASE(slot->progress.end_gpu_ns, gpu_ns > latest ? gpu_ns : latest);
+	mark_ended(comm, slot, bit, task_expected(kernel), true);
+}
+
+APART void end_evicted(handle_t kernel, uint64_t gpu_ns, struct comm *comm)
+{
+	struct kernel_slot *slot = slot_of(comm, handle_number(kernel));
+
+	take_over(comm, slot, handle_number(kernel));
+	end_channel(comm, slot, kernel, gpu_ns);
 }
 
 void kernel_end(handle_t kernel, uint64_t gpu_ns)
 {
 	struct comm *comm = comm_in_slot(handle_slot(kernel));
-	uint64_t bit = UINT64_C(1) << (handle_extra(kernel) >> 7) % ALL_CHANNELS;
 	struct kernel_slot *slot;
 
 	if (UNLIKELY(!comm))
 		return;
 	slot = slot_of(comm, handle_number(kernel));
-	if (UNLIKELY(slot->task != handle_number(kernel)))
-		take_over(comm, slot, handle_number(kernel));
-	/* A second end has a later kernel's time. */
-	if (UNLIKELY(slot->progress.ended & bit))
-		return;
-	RELEASE(slot->progress.end_gpu_ns,
-		gpu_ns > slot->progress.end_gpu_ns ? gpu_ns : slot->progress.end_gpu_ns);
-	mark_ended(comm, slot, bit, task_expected(kernel), true);
+	if (LIKELY(slot->task == handle_number(kernel)))
+		end_channel(comm, slot, kernel, gpu_ns);
+	else
+		end_evicted(kernel, gpu_ns, comm);
 }
 
 bool kernel_peek(const struct comm *comm, uint32_t task, struct kernel_progress *progress)

@@ -5,7 +5,7 @@
 
 #include "recorder/plugin/comms.h"
 
-handle_t kernel_start(handle_t task, unsigned channel, uint64_t gpu_ns);
+void kernel_start(void **handle, handle_t task, unsigned channel, uint64_t gpu_ns);
 void kernel_end(handle_t kernel, uint64_t gpu_ns);
 
 /* For the writer: false if the table has nothing of that task. */

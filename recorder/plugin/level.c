@@ -2,6 +2,7 @@
 
 #include "recorder/launcher.h"
 #include "recorder/plugin/abi.h"
+#include "recorder/plugin/comms.h"
 #include "recorder/plugin/shared.h"
 
 #include <string.h>
@@ -48,7 +49,7 @@ void level_start(enum level requested, int interface, int nccl_version)
 				 !(allgatherv && strcmp(allgatherv, "0") == 0);
 	if (interface < 4 && guard.level == LEVEL_TIMED)
 		fall_back(no_gpu_times);
-	else if (guard.guarded && nccl_version / 100 == 227)
+	else if (guard.guarded && (nccl_version ? nccl_version / 100 == 227 : interface == 4))
 		fall_back(merged_proxy_ops);
 }
 
@@ -90,11 +91,21 @@ static bool shared_memory_has_room(int local_ranks)
 		(uint64_t)shm.f_bavail * shm.f_frsize >= PROXY_POOL_SIZE * local_ranks);
 }
 
+static void stop_kernel_events(const char *reason)
+{
+	fall_back(reason);
+	__atomic_and_fetch(ACQUIRE(guard.mask), ~EVENT_KERNEL_CH, __ATOMIC_RELAXED);
+}
+
 void level_admit(int *mask, bool first, int local_ranks)
 {
 	if (guard.guarded && level_has_kernels() && !shared_memory_has_room(local_ranks)) {
+		/* NCCL reads the mask before it reports a call, so the end of the new
+		 * communicator's first group would be too late. */
 		if (first)
 			fall_back(no_shared_memory);
+		else if (!PEEK(guard.saw_capture) && !comms_have_open_group())
+			stop_kernel_events(no_shared_memory);
 		else
 			POKE(guard.wanted_fallback, no_shared_memory);
 	}
@@ -132,8 +143,6 @@ void level_group_ends(uint32_t group)
 	const char *reason = PEEK(guard.hazardous_group) == group ? grouped_broadcasts
 								  : PEEK(guard.wanted_fallback);
 
-	if (LIKELY(!reason) || !guard.guarded || !level_has_kernels() || PEEK(guard.saw_capture))
-		return;
-	fall_back(reason);
-	__atomic_and_fetch(ACQUIRE(guard.mask), ~EVENT_KERNEL_CH, __ATOMIC_RELAXED);
+	if (UNLIKELY(reason) && guard.guarded && level_has_kernels() && !PEEK(guard.saw_capture))
+		stop_kernel_events(reason);
 }

@@ -22,7 +22,7 @@ void level_saw_launched_broadcast(void);
 bool level_fears_broadcasts(void);
 void level_saw_grouped_broadcasts(uint32_t group);
 
-/* The only moment at which the mask may safely lose kernel events. */
+/* Once a group has begun, the only moment at which the mask may safely lose kernel events. */
 void level_group_ends(uint32_t group);
 
 #endif

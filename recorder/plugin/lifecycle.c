@@ -38,27 +38,31 @@ static void forget_after_fork(void)
 static bool start(const struct init_arguments *arguments)
 {
 	static struct process process;
+	bool full;
 
 	settings_read(&process.settings);
+	full = process.settings.level == LEVEL_FULL;
 	probe_versions(&process.versions, arguments->logger);
 	process.interface = interface = arguments->interface;
 	level_start(process.settings.level, interface, process.versions.nccl);
 	clock_start(!process.settings.system_clock);
 	if (!fork_is_handled)
 		fork_is_handled = pthread_atfork(NULL, NULL, forget_after_fork) == 0;
-	if (!fork_is_handled || !queue_create(process.settings.block) || !proxy_start() ||
+	if (!fork_is_handled || !queue_create(process.settings.block, full) || !proxy_start() ||
 	    !comms_start() || !writer_start(&process)) {
 		warn_once("recording nothing: no memory or no thread to be had");
 		return false;
 	}
-	keeps_events = process.settings.level == LEVEL_FULL;
+	keeps_events = full;
 	return true;
 }
 
-static void send_open(const struct comm *comm, const char *name, int nodes, const struct gpu *gpu)
+APART void send_open(const struct comm *comm, const char *name, int nodes, const struct gpu *gpu)
 {
 	struct open_message *message = queue_reserve(sizeof(*message), ESSENTIAL);
 
+	if (!message)
+		return;
 	message->tick = clock_tick();
 	message->id = comm->id;
 	message->rank = comm->rank;
@@ -117,6 +121,16 @@ void recorder_identify(struct comm *comm, const struct identity_fields *identity
 	send_open(comm, identity->name, 0, NULL);
 }
 
+static void send_close(const struct comm *comm)
+{
+	struct time_message *message = queue_reserve(sizeof(*message), ESSENTIAL);
+
+	if (!message)
+		return;
+	message->tick = clock_tick();
+	queue_send(&message->head, sizeof(*message), MESSAGE_CLOSE, comm->slot, 0);
+}
+
 void recorder_finalize(const void *context)
 {
 	struct comm *comm;
@@ -124,11 +138,8 @@ void recorder_finalize(const void *context)
 	pthread_mutex_lock(&lock);
 	comm = comm_of_context(context);
 	if (comm) {
-		struct time_message *message = queue_reserve(sizeof(*message), ESSENTIAL);
-
 		comm_close(comm);
-		message->tick = clock_tick();
-		queue_send(&message->head, sizeof(*message), MESSAGE_CLOSE, comm->slot, 0);
+		send_close(comm);
 	}
 	/* Workers often leave by _exit() right after this. */
 	if (comm && --live_comms == 0) {

@@ -55,7 +55,7 @@ struct call_message {
 /* A Coll, P2p or CeColl event. */
 struct task_message {
 	struct message head;
-	uint64_t tick;
+	uint64_t tick; /* 0 where its call's will do */
 	uint64_t count;
 	uint64_t seq;
 	uint32_t call;	/* 0 if no call message was sent for it */

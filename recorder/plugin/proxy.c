@@ -85,16 +85,16 @@ static inline void free_place(struct place *place, uint32_t generation)
 static inline struct place *place_of(handle_t handle)
 {
 	struct place *place = &places[handle_number(handle) % PLACES];
+	bool current = (uint16_t)PEEK(place->generation) == handle_number(handle) >> 16;
 
-	return (uint16_t)PEEK(place->generation) == handle_number(handle) >> 16 ? place : NULL;
+	return LIKELY(current) ? place : NULL;
 }
 
 handle_t proxy_op_start(const void *context, handle_t task, int rank,
 			const struct proxy_op_fields *fields)
 {
 	struct comm *comm = fields->pid == own_pid ? comm_of_context(context) : NULL;
-	bool ours = comm && handle_kind(task) == HANDLE_TASK && handle_slot(task) == comm->slot &&
-		    !(handle_extra(task) & TASK_LOST);
+	bool ours = comm && is_kept_task(task) && handle_slot(task) == comm->slot;
 	struct transfer_progress *progress;
 	struct place *place;
 	uint32_t generation;
@@ -134,10 +134,9 @@ handle_t proxy_op_start(const void *context, handle_t task, int rank,
 			   fields->is_send != 0);
 }
 
-static inline void begin(struct place *place)
+APART WHOLE void stamp(uint64_t *tick)
 {
-	if (!place->progress.begin_tick)
-		POKE(place->progress.begin_tick, clock_tick());
+	POKE(*tick, clock_tick());
 }
 
 /* The first refusal costs no clock reading, since most sends are taken at once. */
@@ -146,7 +145,7 @@ static inline void send_is_ready(struct place *place, uint32_t steps_ready)
 	if (place->progress.ready != steps_ready)
 		POKE(place->progress.ready, steps_ready);
 	else if (!place->refused_since)
-		place->refused_since = clock_tick();
+		stamp(&place->refused_since);
 }
 
 void proxy_op_state(handle_t op, int state, const uint64_t *argument)
@@ -156,7 +155,8 @@ void proxy_op_state(handle_t op, int state, const uint64_t *argument)
 	if (UNLIKELY(!place))
 		return;
 	if (LIKELY(state == STATE_IN_PROGRESS)) {
-		begin(place);
+		if (!place->progress.begin_tick)
+			stamp(&place->progress.begin_tick);
 	} else if (state == STATE_OLD_SEND_REFUSED) {
 		send_is_ready(place, place->progress.wired + 1);
 	} else if (argument &&
@@ -166,7 +166,7 @@ void proxy_op_state(handle_t op, int state, const uint64_t *argument)
 	}
 }
 
-void proxy_op_stop(handle_t op)
+NOT_INLINED WHOLE void proxy_op_stop(handle_t op)
 {
 	struct place *place = place_of(op);
 	struct transfer_message *message;
@@ -191,24 +191,27 @@ void proxy_op_stop(handle_t op)
 	free_place(place, PEEK(place->generation) | 1);
 }
 
-handle_t step_start(handle_t op, unsigned step)
+void step_start(void **handle, handle_t op, unsigned step)
 {
-	struct place *place = handle_kind(op) == HANDLE_PROXY_OP ? place_of(op) : NULL;
+	struct place *place = LIKELY(handle_kind(op) == HANDLE_PROXY_OP) ? place_of(op) : NULL;
 	bool is_send = handle_extra(op);
 
-	if (UNLIKELY(!place))
-		return 0;
-	begin(place);
+	if (UNLIKELY(!place)) {
+		*handle = NULL;
+		return;
+	}
+	*handle = (void *)handle_make(is_send ? HANDLE_SEND_STEP : HANDLE_RECV_STEP,
+				      handle_slot(op), handle_number(op), step & 0xffff);
 	/* A receive is started anew each time that posting it is deferred. */
 	if (LIKELY(step >= place->progress.started))
 		POKE(place->progress.started, step + 1);
 	if (!is_send)
 		place->open_mask |= 1u << step % OPEN_STEPS;
-	return handle_make(is_send ? HANDLE_SEND_STEP : HANDLE_RECV_STEP, handle_slot(op),
-			   handle_number(op), step & 0xffff);
+	if (UNLIKELY(!place->progress.begin_tick))
+		stamp(&place->progress.begin_tick);
 }
 
-static __attribute__((noinline)) struct link *find_link(struct place *place, uint64_t key)
+APART struct link *find_link(struct place *place, uint64_t key)
 {
 	struct comm *comm = comm_in_slot(route_slot(place->progress.route));
 	unsigned first = key * 0x9e3779b97f4a7c15u >> 40;
@@ -228,7 +231,7 @@ static __attribute__((noinline)) struct link *find_link(struct place *place, uin
 	return idle;
 }
 
-static inline void post_send(struct place *place, unsigned step, uint64_t bytes)
+APART WHOLE void post_send(struct place *place, unsigned step, uint64_t bytes)
 {
 	struct transfer_progress *progress = &place->progress;
 	uint64_t now = clock_tick();
@@ -289,7 +292,7 @@ static inline bool close_step(struct place *place, unsigned step)
 	return true;
 }
 
-void send_step_stop(handle_t handle)
+NOT_INLINED WHOLE void send_step_stop(handle_t handle)
 {
 	struct place *place = place_of(handle);
 	unsigned step = handle_extra(handle) % OPEN_STEPS;
@@ -322,7 +325,7 @@ void recv_step_stop(handle_t step)
 	/* Batched operations stop together, so the last step tells the end. */
 	if (close_step(place, handle_extra(step) % OPEN_STEPS) &&
 	    place->progress.done == place->planned)
-		POKE(place->progress.end_tick, clock_tick());
+		stamp(&place->progress.end_tick);
 }
 
 static void copy_progress(const struct transfer_progress *from, struct transfer_progress *to)

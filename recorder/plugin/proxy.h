@@ -14,7 +14,7 @@ handle_t proxy_op_start(const void *context, handle_t task, int rank,
 void proxy_op_state(handle_t op, int state, const uint64_t *argument);
 void proxy_op_stop(handle_t op);
 
-handle_t step_start(handle_t op, unsigned step);
+void step_start(void **handle, handle_t op, unsigned step);
 
 /* `bytes` is NULL before v4, where the size comes with the operation's states. */
 void send_step_state(handle_t step, int state, const uint64_t *bytes);

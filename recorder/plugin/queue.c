@@ -11,46 +11,62 @@
 #include <unistd.h>
 
 /* A message that starts near the end runs on into the slack instead of wrapping. */
-enum { CAPACITY = 2 << 20, SLACK = 4096, RETURN_EVERY = 16 << 10 };
+enum { WORK_CAPACITY = 2 << 20, SLACK = 4096, RETURN_EVERY = 16 << 10 };
+
+/* With every callback in it, the queue fills a hundred times as fast. */
+enum { DETAILED_CAPACITY = 16 << 20 };
 
 static struct {
 	_Alignas(128) uint64_t reserved;
 	uint64_t known_freed; /* the senders' copy, so that they seldom touch the writer's line */
 	char *ring;
+	uint32_t offset_mask;
+	uint32_t room[ESSENTIAL + 1];
 	bool block;
 	_Alignas(128) uint64_t freed;
 	uint32_t woken;
+	bool abandoned;
 } queue;
 
-static const uint64_t room[] = {
-	[DETAIL] = CAPACITY / 2,
-	[NEW_WORK] = CAPACITY / 4 * 3,
-	[WORK_UNDER_WAY] = CAPACITY - 2 * SLACK,
-	[ESSENTIAL] = CAPACITY - SLACK,
-};
-
-bool queue_create(bool block)
+bool queue_create(bool block, bool detailed)
 {
-	/* Populated now, so that no callback takes a page fault for it. */
-	void *ring = mmap(NULL, CAPACITY + SLACK, PROT_READ | PROT_WRITE,
+	size_t capacity = detailed ? DETAILED_CAPACITY : WORK_CAPACITY;
+	/* Populated now, and kept from children, so that no callback takes a page fault for it. */
+	void *ring = mmap(NULL, capacity + SLACK, PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
+	if (ring == MAP_FAILED)
+		return false;
+	madvise(ring, capacity + SLACK, MADV_DONTFORK);
 	memset(&queue, 0, sizeof(queue));
 	queue.ring = ring;
+	queue.offset_mask = capacity - 1;
+	queue.room[DETAIL] = capacity / 2;
+	queue.room[NEW_WORK] = capacity / 4 * 3;
+	queue.room[WORK_UNDER_WAY] = capacity - 16 * SLACK;
+	queue.room[ESSENTIAL] = capacity - SLACK;
 	queue.block = block;
-	return ring != MAP_FAILED;
+	return true;
 }
 
-static __attribute__((noinline)) bool find_room(uint64_t end, enum urgency urgency)
+INLINE void *place_at(uint64_t at)
+{
+	return queue.ring + (at & queue.offset_mask);
+}
+
+APART void *reserve_slowly(size_t size, enum urgency urgency)
 {
 	for (;;) {
-		uint64_t freed = ACQUIRE(queue.freed);
+		uint64_t freed = ACQUIRE(queue.freed), at = PEEK(queue.reserved);
 
 		RELEASE(queue.known_freed, freed);
-		if ((int64_t)(end - freed) <= (int64_t)room[urgency])
-			return true;
-		if (!queue.block && urgency != ESSENTIAL)
-			return false;
+		if (at + size - freed <= queue.room[urgency]) {
+			if (SWAP_IF(queue.reserved, &at, at + size))
+				return place_at(at);
+			continue;
+		}
+		if ((!queue.block && urgency != ESSENTIAL) || PEEK(queue.abandoned))
+			return NULL;
 		queue_wake();
 		sleep_ns(MILLISECOND / 10);
 	}
@@ -60,17 +76,15 @@ void *queue_reserve(size_t size, enum urgency urgency)
 {
 	uint64_t at = PEEK(queue.reserved);
 
-	do {
-		if (UNLIKELY(at + size - ACQUIRE(queue.known_freed) > room[urgency]) &&
-		    !find_room(at + size, urgency))
-			return NULL;
-	} while (UNLIKELY(!SWAP_IF(queue.reserved, &at, at + size)));
+	if (UNLIKELY(at + size - ACQUIRE(queue.known_freed) > queue.room[urgency] ||
+		     !SWAP_IF(queue.reserved, &at, at + size)))
+		return reserve_slowly(size, urgency);
 
 	/* The writer's core last held these lines, and a locked instruction would wait for them. */
-	__builtin_prefetch(queue.ring + (at + 1024) % CAPACITY, 1);
+	__builtin_prefetch(place_at(at + 1024), 1);
 	if (size > 64)
-		__builtin_prefetch(queue.ring + (at + 1088) % CAPACITY, 1);
-	return queue.ring + at % CAPACITY;
+		__builtin_prefetch(place_at(at + 1088), 1);
+	return place_at(at);
 }
 
 void queue_send(struct message *message, size_t size, enum message_kind kind, unsigned slot,
@@ -86,7 +100,7 @@ enum drain_end queue_drain(bool (*handle)(const struct message *message), size_t
 	bool go_on = true;
 
 	while (at < end && go_on) {
-		struct message *message = (struct message *)(queue.ring + at % CAPACITY);
+		struct message *message = place_at(at);
 		size_t size = (ACQUIRE(message->stamp) >> 4 & 0xfff) * 8;
 
 		if (!size)
@@ -102,6 +116,11 @@ enum drain_end queue_drain(bool (*handle)(const struct message *message), size_t
 	if (at == end)
 		return DRAINED;
 	return go_on ? MESSAGE_NOT_YET_SENT : STOPPED;
+}
+
+void queue_abandon(void)
+{
+	POKE(queue.abandoned, true);
 }
 
 void queue_sleep(int64_t ns)

@@ -10,7 +10,7 @@
 /* New operations are refused while there is still room for those under way to finish. */
 enum urgency { DETAIL, NEW_WORK, WORK_UNDER_WAY, ESSENTIAL };
 
-bool queue_create(bool block);
+bool queue_create(bool block, bool detailed);
 
 /* NULL if it is too full. Otherwise zeroed memory, which must then be sent. */
 void *queue_reserve(size_t size, enum urgency urgency);
@@ -21,6 +21,9 @@ enum drain_end { DRAINED, STOPPED, MESSAGE_NOT_YET_SENT };
 
 /* The writer's side. Handles the messages reserved before the call, while `handle` returns true. */
 enum drain_end queue_drain(bool (*handle)(const struct message *message), size_t *bytes);
+
+/* The writer has ended, so nobody may wait for room any more. */
+void queue_abandon(void);
 
 /* Sleeps until the time has passed (for ever if negative) or queue_wake() is called. */
 void queue_sleep(int64_t ns);

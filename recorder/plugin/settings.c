@@ -11,6 +11,8 @@
 
 const char *const level_names[] = { "calls", "net", "timed", "full", "auto", NULL };
 
+enum { LONGEST_VALUE = 64 };
+
 struct unit {
 	const char *suffix;
 	double factor;
@@ -33,10 +35,27 @@ static void ignore(struct settings *settings, const char *name, const char *want
 		 "%s%s=%.40s (expected %s)", used ? "; " : "", name, setting(name), wanted);
 }
 
+/* Without the quotes and line ends that an environment file leaves around a value. */
+static const char *bare_setting(const char *name, char value[LONGEST_VALUE])
+{
+	static const char wrapping[] = " \t\r\n\"'";
+	const char *text = setting(name);
+	size_t length;
+
+	if (!text)
+		return NULL;
+	text += strspn(text, wrapping);
+	for (length = strlen(text); length && strchr(wrapping, text[length - 1]);)
+		length--;
+	snprintf(value, LONGEST_VALUE, "%.*s", (int)least(length, LONGEST_VALUE), text);
+	return length ? value : NULL;
+}
+
 static int choice(struct settings *settings, const char *name, const char *const *choices,
 		  int fallback, const char *wanted)
 {
-	const char *value = setting(name);
+	char buffer[LONGEST_VALUE];
+	const char *value = bare_setting(name, buffer);
 
 	for (int i = 0; value && choices[i]; i++)
 		if (strcasecmp(value, choices[i]) == 0)
@@ -70,7 +89,8 @@ static double parse_quantity(const char *text, const struct unit *units)
 static int64_t quantity(struct settings *settings, const char *name, const struct unit *units,
 			int64_t smallest, int64_t fallback, const char *wanted)
 {
-	double value = setting(name) ? parse_quantity(setting(name), units) : fallback;
+	char buffer[LONGEST_VALUE];
+	double value = bare_setting(name, buffer) ? parse_quantity(buffer, units) : fallback;
 
 	if (value >= smallest && value < 0x1p60)
 		return value;

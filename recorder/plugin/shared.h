@@ -20,6 +20,14 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* A frequent callback ends in a call to its rare part, and so has no registers to save. */
+#define INLINE static inline __attribute__((always_inline))
+#define NOT_INLINED __attribute__((noinline))
+#define APART static NOT_INLINED
+#define WHOLE                                                                                      \
+	__attribute__((flatten)) /* has all that it calls inside it, but for what is apart         \
+				  */
+
 #define MILLISECOND INT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
 

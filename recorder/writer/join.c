@@ -24,6 +24,7 @@ static struct {
 void join_start(void)
 {
 	memset(members, 0, slots_used * sizeof(*members));
+	memset(returns, 0, sizeof(returns));
 	slots_used = live_comms = 0;
 	pending_forget_all();
 }
@@ -285,8 +286,11 @@ static struct pending *pending_for_task(struct member *member, const struct task
 {
 	struct pending *pending = task->call ? pending_find(member, STAGE_CALL, task->call) : NULL;
 
-	if (pending) {
-		member->group_has_tasks = true;
+	/* Replays that were queued before the call have been launched since, and come first. */
+	if (pending && pending->row.id < member->last_replay_id) {
+		pending_file(pending, STAGE_GONE, 0);
+	} else if (pending) {
+		member->group_launched = member->group_has_tasks = true;
 		return pending;
 	}
 	pending = pending_new(member, latest_ns);
@@ -295,6 +299,7 @@ static struct pending *pending_for_task(struct member *member, const struct task
 	if (task->captured || task->call || task->numbering == NT_BY_REPLAY) {
 		pending->row.flags = NT_REPLAYED;
 		member->suspect = true;
+		member->last_replay_id = pending->row.id;
 	}
 	if (task->plan && task->plan == member->last_plan)
 		pending->row.flags |= NT_GROUPED;
@@ -319,6 +324,7 @@ static void on_task(struct member *member, const struct task_message *task)
 	struct pending *pending = pending_for_task(member, task);
 	struct nt_operation *row = pending ? &pending->row : NULL;
 
+	member->last_task = task->head.number;
 	member->last_plan = task->plan;
 	if (!pending)
 		return;
@@ -385,6 +391,7 @@ static void on_transfer(struct member *member, const struct transfer_progress *p
 		progress->task ? pending_find(member, STAGE_TASK, progress->task) : NULL;
 	struct nt_transfer row = transfer_row(member, pending, progress);
 
+	member->had_transfers = true;
 	if (row.is_send && row.steps)
 		total_channel(member->lane, &row, progress);
 	if (!pending || !transfer_fold(pending, &row))

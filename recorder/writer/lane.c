@@ -37,8 +37,8 @@ bool lanes_start(const struct process *started)
 	if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur / 2 < segment_limit)
 		segment_limit = file_size.rlim_cur / 2;
 	block_rows = most(least(segment_limit / GENEROUS_ROW_SIZE, BLOCK_ROWS), 16);
-	if (!encoder)
-		encoder = nt_encoder_new(BLOCK_ROWS);
+	/* After a fork, the parent's may have been caught in the middle of a frame. */
+	encoder = nt_encoder_new(BLOCK_ROWS);
 	return encoder;
 }
 
@@ -187,6 +187,11 @@ static void seal(struct lane *lane, enum nt_table_id table)
 
 	if (!sheet->count)
 		return;
+	if (table == NT_EVENTS && spool_is_crowded()) {
+		lane->counts.dropped_events += sheet->count;
+		sheet_clear(sheet, block_rows);
+		return;
+	}
 	if (holds_operations(table))
 		sheet_note_time(sheet, stamps_to_host(lane, (struct staged_operation *)sheet->rows,
 						      sheet->count));
@@ -274,6 +279,14 @@ static void write_heartbeat(struct lane *lane)
 	write_frame(lane, NT_HEARTBEATS, &row, 1, sizeof(row));
 }
 
+static void write_last_words(struct lane *lane)
+{
+	lane->told_of_loss = true;
+	write_identity(lane);
+	write_heartbeat(lane);
+	submit(lane, true);
+}
+
 void lane_heartbeat(struct lane *lane, int64_t now_ns, enum nt_ending ending)
 {
 	const struct gpu_clock *clock = &lane->gpu_clock;
@@ -292,13 +305,13 @@ void lane_heartbeat(struct lane *lane, int64_t now_ns, enum nt_ending ending)
 	}
 	write_heartbeat(lane);
 	submit(lane, false);
+	/* A killed job makes no last flush, and its trace must not pass for that of a dead rank. */
+	if (!lane->told_of_loss && lane->lost_at_heartbeat)
+		write_last_words(lane);
 }
 
 void lane_restate_losses(struct lane *lane)
 {
-	if (lane->lost_at_heartbeat == ACQUIRE(lane->file.lost_chunks))
-		return;
-	write_identity(lane);
-	write_heartbeat(lane);
-	submit(lane, true);
+	if (lane->lost_at_heartbeat != ACQUIRE(lane->file.lost_chunks))
+		write_last_words(lane);
 }

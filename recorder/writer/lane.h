@@ -48,6 +48,7 @@ struct lane {
 	uint32_t sequence;
 	uint64_t operations_before_segment;
 	uint64_t segment_size, size_at_identity, lost_at_identity, lost_at_heartbeat;
+	bool told_of_loss;
 	const char *fallback_at_identity;
 	int64_t ceiling_ns;
 };

@@ -22,9 +22,10 @@ struct member {
 	int64_t group_ns, returned_ns;
 	struct pending *first_call;
 
-	uint32_t last_plan, open_batch;
+	uint32_t last_task, last_plan, open_batch;
+	uint64_t last_replay_id;
 	int64_t batch_ns;
-	bool had_kernels, had_bare_calls, suspect;
+	bool had_kernels, had_transfers, had_bare_calls, suspect;
 
 	/* A communicator's kernels run in turn, so one that has run tells that the earlier are
 	 * over. */

@@ -57,14 +57,16 @@ void progress_note_ran(const struct pending *pending)
 {
 	struct member *member = pending->member;
 	bool by_kernel = pending->kernel.started & pending->kernel.ended;
+	uint64_t tick = most(pending->kernel.start_tick, pending->kernel.end_tick);
 	int64_t ran_ns;
 
 	if ((!by_kernel && !pending->transfers) ||
 	    (member->ran_task && comes_before(pending->number, member->ran_task)))
 		return;
-	ran_ns = by_kernel
-			 ? clock_time_ns(most(pending->kernel.start_tick, pending->kernel.end_tick))
-			 : pending_network_end_ns(pending);
+	if (!by_kernel)
+		ran_ns = pending_network_end_ns(pending);
+	else /* With no tick, it started just after another that has one. */
+		ran_ns = tick ? clock_time_ns(tick) : most(member->ran_ns, pending->row.issue_ns);
 	member->ran_task = pending->number;
 	member->ran_plan = pending->plan;
 	member->ran_ns = ran_ns;
@@ -77,6 +79,15 @@ bool progress_task_is_overtaken(const struct member *member, uint32_t task, uint
 	return member->ran_task && comes_before(task, member->ran_task) &&
 	       (!plan || plan != member->ran_plan) &&
 	       (now_ns - member->ran_ns > GRACE || member->ran_task - task > GRACE_TASKS);
+}
+
+/* One node's communicator that has launched many tasks since, and never had a transfer. */
+static bool needs_no_network(const struct pending *pending)
+{
+	const struct member *member = pending->member;
+
+	return member->lane->comms[member->index].nodes == 1 && !member->had_transfers &&
+	       member->last_task - pending->number > GRACE_TASKS;
 }
 
 bool progress_is_over(const struct pending *pending, int64_t now_ns)
@@ -100,6 +111,6 @@ bool progress_is_over(const struct pending *pending, int64_t now_ns)
 		return true;
 	if (pending->open_transfers || awaits_kernel(pending))
 		return false;
-	return level_now() == LEVEL_CALLS ||
+	return level_now() == LEVEL_CALLS || needs_no_network(pending) ||
 	       now_ns - most(pending->row.issue_ns, pending_network_end_ns(pending)) > GRACE;
 }

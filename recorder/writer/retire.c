@@ -89,6 +89,7 @@ static bool count_open_transfer(const struct transfer_progress *progress, void *
 		member && progress->task ? pending_find(member, STAGE_TASK, progress->task) : NULL;
 
 	if (pending) {
+		member->had_transfers = true;
 		pending->open_transfers++;
 		pending->begun_transfers += progress->begin_tick != 0;
 	}

@@ -16,7 +16,10 @@
 #define STALL (2 * SECOND)
 #define POLL (MILLISECOND / 2)
 
-enum { SPOOL_SIZE = 8 << 20, FINAL_ROOM = 4 << 10, PATH_SIZE = PATH_MAX + 256 };
+enum { SPOOL_SIZE = 8 << 20, FINAL_ROOM = 8 << 10, PATH_SIZE = PATH_MAX + 256 };
+
+/* Under a small file-size limit, the cap alone would allow millions. */
+enum { MOST_SEGMENTS = 1000 };
 
 static const struct settings *settings;
 static pthread_mutex_t lock;
@@ -58,6 +61,11 @@ void spool_submit(struct chunk *chunk)
 	last = &chunk->next;
 	pthread_cond_signal(&filled);
 	pthread_mutex_unlock(&lock);
+}
+
+bool spool_is_crowded(void)
+{
+	return !settings->block && ACQUIRE(waiting_bytes) > SPOOL_SIZE / 4;
 }
 
 bool spool_wait(void)
@@ -114,8 +122,9 @@ static bool open_segment(struct trace_file *file, unsigned segment)
 
 static void keep_size_cap(struct trace_file *file, const struct chunk *chunk)
 {
-	while (file->total_size + chunk->size > settings->max_size &&
-	       file->oldest_segment < chunk->segment) {
+	while (file->oldest_segment < chunk->segment &&
+	       (file->total_size + chunk->size > settings->max_size ||
+		chunk->segment - file->oldest_segment >= MOST_SEGMENTS)) {
 		char path[PATH_SIZE];
 		struct stat status;
 
@@ -160,6 +169,18 @@ static bool write_chunk(const struct chunk *chunk)
 	return true;
 }
 
+static void remove_if_empty(struct trace_file *file)
+{
+	char path[PATH_SIZE];
+
+	if (file->fd < 0 || file->open_size)
+		return;
+	segment_path(file, file->open_segment, path);
+	close(file->fd);
+	unlink(path);
+	file->fd = -1;
+}
+
 void *spool_run(void *unused)
 {
 	for (;;) {
@@ -177,6 +198,7 @@ void *spool_run(void *unused)
 		if (!write_chunk(chunk)) {
 			warn_once("cannot write in %s: %m; the job runs on", settings->folder);
 			lose(chunk);
+			remove_if_empty(chunk->file);
 		}
 		ADD(chunks_handled, 1);
 		ADD(waiting_bytes, -chunk->size);

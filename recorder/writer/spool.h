@@ -37,6 +37,9 @@ void *spool_run(void *unused);
 /* Takes the chunk over. It is counted as lost if there is no room. */
 void spool_submit(struct chunk *chunk);
 
+/* Whether the disk is so far behind that the room should be left to operations. */
+bool spool_is_crowded(void);
+
 /* False if the disk has stalled. */
 bool spool_wait(void);
 

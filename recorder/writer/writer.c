@@ -108,8 +108,10 @@ static void *write_forever(void *unused)
 
 			flush_and_wait(last);
 			RELEASE(flushes_done, wanted);
-			if (last)
+			if (last) {
+				queue_abandon();
 				return NULL;
+			}
 		}
 		/* A simulated clock stands still while its driver idles. */
 		if (lanes_first() &&
