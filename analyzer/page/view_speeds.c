@@ -55,8 +55,9 @@ static void show_curve(GString *page, const struct speed_curve *curve)
 		html(page, "<path class=tick d='M%.1f %dv4'/><text class=mid x=%.1f y=%d>%s</text>",
 		     size_x(&sizes, power), HEIGHT, size_x(&sizes, power), HEIGHT + 17,
 		     text_bytes(ldexp(1, power)).text);
-	for (unsigned i = 0; i < count; i += every)
-		show_speed(&plot, &sizes, &all[i]);
+	for (unsigned i = 0, below = 0; i < count; i++)
+		if (i % every == 0 || (all[i].busbw < all[i].floor && below++ < MOST_POINTS))
+			show_speed(&plot, &sizes, &all[i]);
 	plot_end(&plot);
 	html(page, "</figure>");
 }

@@ -2,9 +2,9 @@
 import h5py
 import pandas as pd
 
-from drivers import play_script
+from drivers import SIM, flags, play_script
 from perfetto import Trace
-from product import ncclana
+from product import PLUGIN, ncclana
 
 MIB = 1 << 20
 
@@ -39,6 +39,16 @@ def perfetto_trace(run, folder, *options):
 def page(run, folder, *options):
     ncclana("report", run, "--html", folder / "run.html", *options)
     return folder / "run.html"
+
+
+def record_with_samples(run, **options):
+    """A simulated job in real time, whose second host has this machine's samples."""
+    job = {"plugin": PLUGIN, "job": "sampled", "real_time": True, "hosts": 2, "gpus": 1,
+           "workload": "ddp", "steps": 8, "step_time": "50ms", "host_offset": "200ms"}
+    ncclana("record", "-o", run, "-i", "50ms", "--node-interval", "100ms", "--",
+            "env", "-u", "NCCL_REC_HOST", SIM, "-o", run, *flags(job | options),
+            env={"NCCL_REC_JOB": "sampled", "NCCL_REC_HOST": "node01"})
+    return run
 
 
 def record_messages(run, hosts=("nodeA", "nodeB"), comm_name="-", **settings):

@@ -10,14 +10,14 @@ import time
 import h5py
 import pytest
 
-from answers import scenarios
+from answers import dump, scenarios
 from drivers import play, simulate
-from outputs import csv_tables, merged, perfetto_trace, record_messages
+from outputs import csv_tables, merged, perfetto_trace, record_messages, record_with_samples
 from product import NCCLANA, environment, ncclana, ncclana_json, refusal
 
 SMALL = {"hosts": 2, "gpus": 2, "steps": 6, "layers": 2, "channels": 1}
-WRITERS = {"hdf5": ["merge", "-o"], "html": ["report", "--html"],
-           **{name: ["export", "--format", name, "-o"] for name in ("perfetto", "csv", "openmetrics")}}
+WRITERS = {"hdf5": ["merge", "-o"], "html": ["report", "--html"]} | {
+    name: ["export", "--format", name, "-o"] for name in ("perfetto", "csv", "openmetrics")}
 every_writer = pytest.mark.parametrize("writer", WRITERS.values(), ids=WRITERS)
 
 
@@ -152,6 +152,23 @@ def test_perfetto_marks_a_hang(hung, tmp_path):
     assert marked.start / 1e9 == pytest.approx(expected["since"], abs=1e-5)
 
 
+def test_samples_are_on_the_aligned_clock(tmp_path):
+    run = record_with_samples(tmp_path / "run")
+    load = {row["id"] for row in dump(run, "series") if row["metric"] == "load1min"}
+    stored = [row for row in dump(run, "samples") if row["series"] in load]
+    tables = merged(run, tmp_path)
+    offset = tables["ranks"].clock_offset_ns[1]
+    samples = tables["samples"].merge(tables["series"]).query("metric == 'load1min'")
+    assert abs(offset) > 10e6 and len(samples) > 2 and set(samples.host) == {"node01"}
+    assert list(samples.value) == [row["value"] / 100 for row in stored]
+    assert all(abs(row["time_ns"] - aligned - offset) < 1e6
+               for row, aligned in zip(stored, samples.time_ns))
+    counters = perfetto_trace(run, tmp_path).counters
+    assert len(counters) == len(tables["series"])
+    assert counters["telemetry of node01", "loadavg load1min"] == list(zip(samples.time_ns,
+                                                                           samples.value))
+
+
 def test_a_range_selects_the_same_rows_as_in_stats(job, tmp_path):
     part = ["--from", "200ms", "--to", "400ms"]
     expected = ncclana_json("stats", job, *part)["run"]["operations"]
@@ -207,16 +224,15 @@ def test_a_full_disk_keeps_the_earlier_output(writer, room, job, hung, tmp_path)
 
 def stopped_midway(command, folder):
     """The process, stopped while its output is unfinished."""
+    process = subprocess.Popen(command, env=environment(),
+                               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     while True:
-        process = subprocess.Popen(command, env=environment())
-        while process.poll() is None:
-            process.send_signal(signal.SIGSTOP)
-            os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-            if any(folder.rglob(".ncclana-partial-*")):
-                return process
-            process.send_signal(signal.SIGCONT)
-            time.sleep(0.0005)
-        pytest.fail("it was never seen at work")
+        os.kill(process.pid, signal.SIGSTOP)
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1]), "it was never seen at work"
+        if any(folder.rglob(".ncclana-partial-*")):
+            return process
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.0005)
 
 
 @every_writer
