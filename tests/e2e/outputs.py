@@ -7,6 +7,7 @@ from perfetto import Trace
 from product import PLUGIN, ncclana
 
 MIB = 1 << 20
+PAIR = {"hosts": 2, "gpus": 1, "workload": "ddp", "host_offset": "200ms"}
 
 
 def frame(group):
@@ -41,13 +42,12 @@ def page(run, folder, *options):
     return folder / "run.html"
 
 
-def record_with_samples(run, **options):
+def record_with_samples(run, env=None, **options):
     """A simulated job in real time, whose second host has this machine's samples."""
-    job = {"plugin": PLUGIN, "job": "sampled", "real_time": True, "hosts": 2, "gpus": 1,
-           "workload": "ddp", "steps": 8, "step_time": "50ms", "host_offset": "200ms"}
+    job = {"plugin": PLUGIN, "job": "sampled", "real_time": True, "steps": 8, "step_time": "50ms"}
     ncclana("record", "-o", run, "-i", "50ms", "--node-interval", "100ms", "--",
-            "env", "-u", "NCCL_REC_HOST", SIM, "-o", run, *flags(job | options),
-            env={"NCCL_REC_JOB": "sampled", "NCCL_REC_HOST": "node01"})
+            "env", "-u", "NCCL_REC_HOST", SIM, "-o", run, *flags(PAIR | job | options),
+            env={"NCCL_REC_JOB": "sampled", "NCCL_REC_HOST": "node01"} | (env or {}))
     return run
 
 

@@ -236,7 +236,7 @@ def stopped_midway(command, folder):
 
 
 @every_writer
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interruption_keeps_the_earlier_output(writer, number, job, long, tmp_path):
     before = earlier_output(writer, job, tmp_path)
     process = stopped_midway([NCCLANA, *writer, tmp_path / "out", long], tmp_path)

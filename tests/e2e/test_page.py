@@ -6,7 +6,8 @@ import pytest
 
 from browser import chromium
 from drivers import play, play_script, simulate
-from outputs import (MIB, csv_tables, merged, page, perfetto_trace, record_messages,
+from nvml_standin import gpus  # noqa: F401
+from outputs import (MIB, PAIR, csv_tables, merged, page, perfetto_trace, record_messages,
                      record_with_samples)
 from product import ncclana, ncclana_json, refusal
 from servers import prometheus
@@ -83,7 +84,8 @@ def test_a_hang_shows_where_each_rank_stood(browser, tmp_path):
     assert browser.text(".kicker b") == "the job hung"
     assert browser.texts("h2") == [HANG] + SECTIONS
     assert browser.rows("standings")[0][0] == "rank 6 (node01), at fault"
-    stuck = browser.each(".moments svg > g", "[e.firstChild.textContent, !!e.querySelector('.stuck')]")
+    stuck = browser.each(".moments svg > g",
+                         "[e.firstChild.textContent, !!e.querySelector('.stuck')]")
     assert stuck == [[f"rank {rank}", rank != 6] for rank in range(8)]
     assert_readable(browser)
 
@@ -143,6 +145,20 @@ def test_telemetry_is_charted(browser, tmp_path):
     assert_readable(browser)
 
 
+def test_the_culprits_gpu_is_drawn_apart(browser, gpus, tmp_path):  # noqa: F811
+    culprit = simulate(tmp_path / "rehearsal", **PAIR, steps=1)["ranks"][1]["gpu_uuid"]
+    gpus.set(0, uuid=culprit, watts=100, reasons=0x20)
+    run = record_with_samples(tmp_path / "run", gpus.env, steps=16,
+                              fault="straggler:rank=1,share=0.3")
+    browser.open(page(run, tmp_path))
+    assert "rank 1" in browser.text("h1")
+    charts = dict(browser.each(".telemetry figure", "[e.querySelector('b').textContent, [..."
+                               "e.querySelectorAll('polyline')].map(l => l.points[0]?.y)]"))
+    assert [(100 - y) * 5 for y in charts["GPU power, W"]] == [250, 100]  # the axis ends at 500
+    assert f"{culprit} on node01 was throttled" in browser.texts("section")[4]
+    assert_readable(browser)
+
+
 def test_a_command_without_nccl_has_a_page(browser, tmp_path):
     ncclana("record", "-o", tmp_path / "run", "--", "true")
     browser.open(page(tmp_path / "run", tmp_path))
@@ -166,7 +182,7 @@ def test_names_stay_text(browser, tmp_path):
 
 
 def play_a_mismatch(run, rank):
-    play_script(["1000 init 0 0xabc <script> 1 2 %d %d" % (rank, rank),
+    play_script([f"1000 init 0 0xabc <script> 1 2 {rank} {rank}",
                  f"2000 start 0 1 0 2 {rank} 0 AllReduce {64 + rank} ncclFloat32 0 1 RING LL 0",
                  "3000 stop 1", "4000 finalize 0"], run, wall_offset=1_700_000_000 * 10**9)
 
@@ -181,8 +197,8 @@ def test_the_policy_lets_nothing_run(browser, slow, tmp_path):
 
 
 def test_1024_ranks_stay_readable(browser, tmp_path):
-    simulate(tmp_path / "run", hosts=128, workload="allreduce", steps=40, channels=1, net_channels=1,
-             proxy_steps=1, fault="straggler:rank=777,share=0.2")
+    simulate(tmp_path / "run", hosts=128, workload="allreduce", steps=40, channels=1,
+             net_channels=1, proxy_steps=2, fault="straggler:rank=777,share=0.2")
     path = page(tmp_path / "run", tmp_path)
     assert path.stat().st_size < 10e6
     browser.open(path)
@@ -210,7 +226,7 @@ def test_bytes_between_two_gpus_are_not_doubled_by_the_receive(browser, tmp_path
 
 
 def sums(rows, key):
-    """{key: (count, bytes)} of (key, count, bytes) rows."""
+    """{key: (count, bytes)} of rows; one without a count is a single operation."""
     totals = collections.defaultdict(lambda: (0, 0))
     for row in rows:
         count, size = totals[row[key]]
@@ -235,7 +251,10 @@ def test_every_output_agrees_on_operations_and_bytes(job, browser, tmp_path):
     text = ncclana("stats", run).stdout
     assert re.search(rf"\b{everywhere[0]} operations", text)
     for row in stats["collectives"]:
-        assert re.search(rf"{row['comm']}.* {row['func']} +{row['nranks']} +{row['count']} ", text)
+        count, size, unit = re.search(rf"{row['comm']}.* {row['func']} +(\d+) +(\S+) (\w+)",
+                                      text).groups()
+        size = float(size) * 1024**["B", "KiB", "MiB", "GiB"].index(unit)
+        assert (int(count), size) == (row["count"], pytest.approx(row["bytes"], rel=0.005))
 
     for tables in merged(run, tmp_path), csv_tables(run, tmp_path):
         counted = tables["operations"].query("counted")
