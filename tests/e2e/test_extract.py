@@ -9,6 +9,7 @@ import pytest
 
 from answers import dump, totals
 from drivers import simulate
+from dumps import inspector_record, save_logs
 from product import NCCLANA, ncclana, ncclana_json, refusal
 
 JOB = {"hosts": 2, "gpus": 4, "steps": 60, "tp": 2}
@@ -90,8 +91,8 @@ def test_damage_stays_known(good, tmp_path):
 
 def contents(run):
     """Every name and every byte, decompressed without the product's help."""
-    return "".join(path.name + subprocess.run(["zstd", "-dc", path], capture_output=True, check=True)
-                   .stdout.decode("latin-1") for path in run.rglob("*.nctr"))
+    return "".join(path.name + subprocess.check_output(["zstd", "-dc", path]).decode("latin-1")
+                   for path in run.rglob("*.nctr"))
 
 
 def test_anonymize_leaves_nothing_that_tells_whose_run_it_was(tmp_path):
@@ -108,9 +109,10 @@ def test_anonymize_leaves_nothing_that_tells_whose_run_it_was(tmp_path):
     assert [secret for secret in secrets if secret in after] == []
     assert not re.search(r"gpu-[0-9a-f]{8}", after)
     assert re.search(r"host-1 +node01", key)
-    assert {row["name"] for row in ncclana_json("diff", tmp_path / "run", tmp_path / "part")["setup"]
-            } == {"hosts in only one run", "program", "NCCL_TOPO_FILE", "NCCL_NET",
-                  "NCCL_SOCKET_IFNAME", "NCCL_TUNER_PLUGIN"}
+    setup = ncclana_json("diff", tmp_path / "run", tmp_path / "part")["setup"]
+    assert {row["name"] for row in setup} == {
+        "hosts in only one run", "program", "NCCL_TOPO_FILE", "NCCL_NET", "NCCL_SOCKET_IFNAME",
+        "NCCL_TUNER_PLUGIN"}
     run = ncclana_json("stats", tmp_path / "part")["run"]
     assert (run["hosts"], run["gpus"], run["complete"]) == (2, 8, True)
 
@@ -153,3 +155,11 @@ def test_trouble_leaves_no_partial_output(good, tmp_path, trouble, cause):
                           capture_output=True, text=True)
     assert done.returncode == 2 and cause in done.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_interrupted_import_leaves_no_trace(tmp_path):
+    logs = save_logs(tmp_path / "logs", [inspector_record(0, 1, 0)])
+    done = subprocess.run([NCCLANA, "import", "inspector", logs, "-o", tmp_path / "run"],
+                          preexec_fn=interrupted, capture_output=True, text=True)
+    assert done.returncode == 2 and "interrupted" in done.stderr
+    assert not (tmp_path / "run").exists()

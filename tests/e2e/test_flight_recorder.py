@@ -214,9 +214,25 @@ def test_diagnose_names_the_faulty_rank(tmp_path, job, faulty, only_unfinished):
     assert blamed(imported(tmp_path, job(), only_unfinished=only_unfinished)) == faulty
 
 
+@pytest.mark.parametrize("job, faulty", [(healthy, []), (rank_2_never_calls, [2])])
+def test_diagnose_does_not_mind_what_the_ring_buffers_lost(tmp_path, job, faulty):
+    ranks = job(steps=400)
+    for rank in ranks:
+        del rank.entries[:200 * rank.number + 1]
+    assert blamed(imported(tmp_path, ranks)) == faulty
+
+
+def test_diagnose_names_a_rank_that_left_no_dump(tmp_path):
+    ranks = rank_2_never_calls()
+    assert blamed(imported(tmp_path, ranks[:2] + ranks[3:])) == [2]
+
+
 @needs_shared
 @pytest.mark.parametrize("case", ["gpu_error_1st", "lock_gil_1st"])
 def test_diagnose_names_exactly_the_faulty_ranks_of_a_real_hang(tmp_path, case):
     ncclana("import", "flight-recorder", REAL / case, "-o", tmp_path)
-    assert blamed(tmp_path) == json.loads((REAL / case / "truth.json").read_text())["faulty_ranks"]
+    faulty = json.loads((REAL / case / "truth.json").read_text())["faulty_ranks"]
+    assert blamed(tmp_path) == faulty
     assert ncclana_json("diagnose", tmp_path, status=1)["exclude_hosts"] == []
+    ncclana("extract", tmp_path, "--anonymize", "-o", tmp_path / "part")
+    assert blamed(tmp_path / "part") == faulty

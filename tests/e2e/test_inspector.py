@@ -32,8 +32,10 @@ def test_gaps_are_not_faults(tmp_path):
     assert stats["collectives"][0]["count"] == len({row["coll_perf"]["coll_sn"] for row in records})
 
 
-def test_diagnose_finds_nothing_in_gaps(tmp_path):
-    findings = ncclana_json("diagnose", imported(tmp_path, with_gaps()))["findings"]
+@pytest.mark.parametrize("ranks", [(0, 1, 2, 3), (0, 2)])
+def test_diagnose_finds_nothing_in_gaps(tmp_path, ranks):
+    records = [row for row in with_gaps() if row["header"]["rank"] in ranks]
+    findings = ncclana_json("diagnose", imported(tmp_path, records))["findings"]
     assert [finding for finding in findings if finding["severity"] != "info"] == []
 
 
