@@ -10,6 +10,13 @@
 
 #define ENTRY static WHOLE __attribute__((aligned(64)))
 
+enum {
+	STATES_OF_USE = 1 << STATE_OLD_SEND_REFUSED | 1 << STATE_OLD_SEND_TRANSMITTED |
+			1 << STATE_OLD_RECV_RECEIVED | 1 << STATE_SEND_WAIT |
+			1 << STATE_RECV_FLUSH_WAIT | 1 << STATE_IN_PROGRESS |
+			1 << STATE_SEND_PEER_WAIT | 1 << STATE_GROUP_END_ENTERED
+};
+
 static uint32_t other_events;
 
 APART void keep_event(enum nt_call call, unsigned code, handle_t handle, handle_t parent,
@@ -166,9 +173,11 @@ INLINE void change_state(int version, handle_t handle, int state, const uint64_t
 {
 	enum handle_kind kind = handle_kind(handle);
 
-	if (LIKELY(kind == HANDLE_KERNEL)) {
-		if (LIKELY(state == STATE_KERNEL_STOP && argument))
+	if (state == STATE_KERNEL_STOP) {
+		if (LIKELY(kind == HANDLE_KERNEL && argument))
 			kernel_end(handle, *argument);
+	} else if (!(STATES_OF_USE >> (unsigned)state % 32 & 1)) {
+		return;
 	} else if (kind == HANDLE_SEND_STEP) {
 		send_step_state(handle, state, version >= 4 ? argument : NULL);
 	} else if (kind == HANDLE_RECV_STEP) {

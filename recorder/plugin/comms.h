@@ -34,8 +34,10 @@ struct open_group {
 
 struct kernel_slot {
 	_Alignas(64) uint32_t task; /* 0 while it changes hands */
-	uint8_t ended_count;
+	uint8_t drifted;
 	bool reported;
+	handle_t begun; /* the task's handle, inverted so that 0 is none, once a channel has started
+			 */
 	struct kernel_progress progress;
 };
 

@@ -51,6 +51,12 @@ static inline unsigned handle_extra(handle_t handle)
 	return handle >> 48;
 }
 
+/* Another kind of handle with the same slot and number. */
+static inline handle_t handle_child(handle_t parent, enum handle_kind kind, unsigned extra)
+{
+	return (parent & handle_make(0, 0xfff, UINT32_MAX, 0)) | handle_make(kind, 0, 0, extra);
+}
+
 /* A task's extra bits: the kernel events to expect, and how many low channels have drifted. */
 enum { TASK_LOST = 1 << 15, ALL_CHANNELS = 64 };
 

@@ -39,26 +39,26 @@ INLINE void take_over(struct comm *comm, struct kernel_slot *slot, uint32_t task
 	RELEASE(slot->progress.end_gpu_ns, 0);
 	RELEASE(slot->progress.start_tick, 0);
 	RELEASE(slot->progress.end_tick, 0);
-	slot->ended_count = 0;
+	slot->begun = 0;
 	slot->reported = false;
 	RELEASE(slot->task, task);
 }
 
-APART void finish(struct comm *comm, struct kernel_slot *slot, bool timed)
+APART WHOLE void finish_if_last(struct comm *comm, struct kernel_slot *slot, handle_t handle)
 {
-	if (timed)
+	if ((unsigned)__builtin_popcountll(slot->progress.ended) < task_expected(handle))
+		return;
+	if (handle_kind(handle) == HANDLE_KERNEL)
 		RELEASE(slot->progress.end_tick, clock_tick());
 	report(comm, slot);
 }
 
-INLINE void mark_ended(struct comm *comm, struct kernel_slot *slot, uint64_t bit, unsigned expected,
-		       bool timed)
+/* `handle` is the channel's, or for a drifted channel its task's. */
+INLINE void mark_ended(struct comm *comm, struct kernel_slot *slot, uint64_t ended, handle_t handle)
 {
-	uint64_t ended = slot->progress.ended | bit;
-
 	RELEASE(slot->progress.ended, ended);
-	if (UNLIKELY(++slot->ended_count >= expected) && !(slot->progress.started & ~ended))
-		finish(comm, slot, timed);
+	if (UNLIKELY(!(slot->progress.started & ~ended)))
+		finish_if_last(comm, slot, handle);
 }
 
 INLINE void *mark_started(struct kernel_slot *slot, handle_t task, unsigned channel,
@@ -72,21 +72,25 @@ INLINE void *mark_started(struct kernel_slot *slot, handle_t task, unsigned chan
 	return (void *)kernel_handle(task, channel % ALL_CHANNELS);
 }
 
-APART void start_first(void **handle, handle_t task, unsigned channel, uint64_t gpu_ns)
+APART WHOLE void start_first(void **handle, handle_t task, unsigned channel, uint64_t gpu_ns)
 {
 	struct comm *comm = comm_in_slot(handle_slot(task));
 	uint64_t bit = UINT64_C(1) << channel % ALL_CHANNELS;
 	struct kernel_slot *slot = slot_of(comm, handle_number(task));
 
+	*handle = NULL;
+	if (UNLIKELY(!is_kept_task(task)))
+		return;
 	if (slot->task != handle_number(task))
 		take_over(comm, slot, handle_number(task));
 	if (UNLIKELY(channel < task_drifted(task))) {
-		*handle = NULL;
 		if (!(slot->progress.ended & bit))
-			mark_ended(comm, slot, bit, task_expected(task), false);
+			mark_ended(comm, slot, slot->progress.ended | bit, task);
 		return;
 	}
-	if (gpu_ns - comm->noticed_start_gpu_ns > NOTICE_STARTS_EVERY) {
+	slot->begun = ~task;
+	slot->drifted = task_drifted(task);
+	if (!slot->progress.started && gpu_ns - comm->noticed_start_gpu_ns > NOTICE_STARTS_EVERY) {
 		comm->noticed_start_gpu_ns = gpu_ns;
 		RELEASE(slot->progress.start_tick, clock_tick());
 	}
@@ -98,13 +102,12 @@ void kernel_start(void **handle, handle_t task, unsigned channel, uint64_t gpu_n
 	struct comm *comm = comm_in_slot(handle_slot(task));
 	struct kernel_slot *slot;
 
-	if (UNLIKELY(!is_kept_task(task) || !comm)) {
+	if (UNLIKELY(!comm)) {
 		*handle = NULL;
 		return;
 	}
 	slot = slot_of(comm, handle_number(task));
-	if (LIKELY(slot->task == handle_number(task) && slot->progress.started &&
-		   channel >= task_drifted(task)))
+	if (LIKELY(slot->begun == ~task && channel >= slot->drifted))
 		*handle = mark_started(slot, task, channel, gpu_ns);
 	else
 		start_first(handle, task, channel, gpu_ns);
@@ -119,7 +122,7 @@ INLINE void end_channel(struct comm *comm, struct kernel_slot *slot, handle_t ke
 	if (UNLIKELY(slot->progress.ended & bit))
 		return;
 	RELEASE(slot->progress.end_gpu_ns, gpu_ns > latest ? gpu_ns : latest);
-	mark_ended(comm, slot, bit, task_expected(kernel), true);
+	mark_ended(comm, slot, slot->progress.ended | bit, kernel);
 }
 
 APART void end_evicted(handle_t kernel, uint64_t gpu_ns, struct comm *comm)

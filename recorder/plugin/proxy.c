@@ -200,8 +200,7 @@ void step_start(void **handle, handle_t op, unsigned step)
 		*handle = NULL;
 		return;
 	}
-	*handle = (void *)handle_make(is_send ? HANDLE_SEND_STEP : HANDLE_RECV_STEP,
-				      handle_slot(op), handle_number(op), step & 0xffff);
+	*handle = (void *)handle_child(op, is_send ? HANDLE_SEND_STEP : HANDLE_RECV_STEP, step);
 	/* A receive is started anew each time that posting it is deferred. */
 	if (LIKELY(step >= place->progress.started))
 		POKE(place->progress.started, step + 1);

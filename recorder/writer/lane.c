@@ -193,8 +193,7 @@ static void seal(struct lane *lane, enum nt_table_id table)
 		return;
 	}
 	if (holds_operations(table))
-		sheet_note_time(sheet, stamps_to_host(lane, (struct staged_operation *)sheet->rows,
-						      sheet->count));
+		stamps_to_host(lane, sheet);
 	/* What is in flight stays in one piece with its heartbeat. */
 	if (!is_open_table(table))
 		prepare_segment(lane);

@@ -54,9 +54,11 @@ static void apply_stamps(struct lane *lane, struct staged_operation *staged)
 		row->duration_ns = most(row->duration_ns, network_end_ns - row->start_ns);
 }
 
-int64_t stamps_to_host(struct lane *lane, struct staged_operation *operations, size_t count)
+void stamps_to_host(struct lane *lane, struct sheet *sheet)
 {
-	int64_t latest_ns = INT64_MIN, previous_end_ns = operations->row.issue_ns & -GPU_UNIT_NS;
+	struct staged_operation *operations = (struct staged_operation *)sheet->rows;
+	int64_t previous_end_ns = operations->row.issue_ns & -GPU_UNIT_NS;
+	size_t count = sheet->count;
 
 	fit_clock(&lane->gpu_clock, operations, count);
 	for (struct staged_operation *staged = operations; staged < operations + count; staged++) {
@@ -70,7 +72,8 @@ int64_t stamps_to_host(struct lane *lane, struct staged_operation *operations, s
 							  : round_to(row->start_ns, GPU_UNIT_NS);
 		row->duration_ns = round_to(row->duration_ns, GPU_UNIT_NS);
 		previous_end_ns = row->start_ns + row->duration_ns;
-		latest_ns = most(latest_ns, most(row->issue_ns, previous_end_ns));
+		sheet_note_time(sheet, row->timing == NT_UNTIMED
+					       ? row->issue_ns
+					       : most(row->issue_ns, previous_end_ns));
 	}
-	return latest_ns;
 }

@@ -4,8 +4,8 @@
 
 #include "recorder/writer/lane.h"
 
-/* Fills in the rows' times and rounds them to what the format keeps. Returns the latest. */
-int64_t stamps_to_host(struct lane *lane, struct staged_operation *operations, size_t count);
+/* Fills in the times of a sheet of operations, and rounds them to what the format keeps. */
+void stamps_to_host(struct lane *lane, struct sheet *sheet);
 
 /* Rounding is what lets noisy times compress. */
 static inline int64_t round_to(int64_t ns, int64_t unit)

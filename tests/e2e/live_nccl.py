@@ -88,6 +88,7 @@ def run_live(job, run, status=0, prefix=(), **settings):
             f"{job.__name__}(live_nccl.Nccl())")
     done = subprocess.run([*prefix, sys.executable, "-B", "-c", code], capture_output=True,
                           text=True, cwd=pathlib.Path(__file__).parent, timeout=120,
-                          env=environment(NCCL_PROFILER_PLUGIN=PLUGIN, NCCL_REC_DIR=run, **settings))
+                          env=environment(NCCL_PROFILER_PLUGIN=PLUGIN, NCCL_REC_DIR=run,
+                                          **settings))
     assert done.returncode == status, done.stderr
     return done.stdout

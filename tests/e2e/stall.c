@@ -1,7 +1,8 @@
 /*
  * Preloaded into a driver, stalls a part of the plugin.
  *   STALL=threads  its threads begin only when the driver's main thread first sleeps
- *   STALL=disk     no write to a file ever returns
+ *   STALL=writes   its writes wait until then
+ *   STALL=disk     no write of its own ever returns
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -56,7 +57,8 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
 
 ssize_t write(int fd, const void *bytes, size_t size)
 {
-	while (fd > STDERR_FILENO && gettid() != getpid() && stalls("disk"))
-		pause();
+	while (fd > STDERR_FILENO && gettid() != getpid() &&
+	       (stalls("disk") || (stalls("writes") && !main_has_slept)))
+		usleep(1000);
 	return syscall(SYS_write, fd, bytes, size);
 }

@@ -69,7 +69,8 @@ def test_copy_engine_collectives_are_counted_and_not_timed(interface, algo, tmp_
     def job(script):
         for seq in range(3):
             group, call = script.call("AllGather", 100)
-            copy = script.start(CE_COLL, call, 2 * seq + script.rank, "AllGather", 400, "ncclInt8", 0)
+            copy = script.start(CE_COLL, call, 2 * seq + script.rank, "AllGather", 400,
+                                "ncclInt8", 0)
             script.instant(CE_SYNC, copy)
             script.say("stop", copy).say("stop", group)
         script.collectives().finalize()

@@ -69,7 +69,8 @@ def test_with_a_stalled_writer_kept_and_dropped_add_up(overflow, stall, tmp_path
 def test_calls_dropped_between_call_and_launch_count_once(stall, tmp_path):
     script = Script(ranks=1)
     group, first = script.call()
-    calls = [script.instant(COLL_API, group, "AllReduce", 1024, "ncclFloat32", 0) for _ in range(25000)]
+    calls = [script.instant(COLL_API, group, "AllReduce", 1024, "ncclFloat32", 0)
+             for _ in range(25000)]
     script.instant(LAUNCH, group)
     for call in [first, *calls]:
         script.task(call)
@@ -92,6 +93,15 @@ def test_a_disk_that_never_answers_does_not_hold_the_job(stall, tmp_path):
     script = long_job(500).finalize().init(0xc1).collectives().finalize()
     script.play(tmp_path, env=stall("disk"))
     assert [path.stat().st_size for path in tmp_path.iterdir()] == [0]
+
+
+def test_at_level_full_a_stalled_disk_costs_events_and_no_operation(stall, tmp_path):
+    subprocess.run([LOAD, PLUGIN, "net", "10000"], capture_output=True, check=True,
+                   env=environment(NCCL_REC_DIR=tmp_path, NCCL_REC_LEVEL="full",
+                                   NCCL_REC_CLOCK="system", **stall("writes")))
+    assert kept_and_dropped(tmp_path) == (10000, 0)
+    assert rank_of(tmp_path)["dropped_events"] > 0
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 3 << 20
 
 
 @needs_mounts
@@ -213,8 +223,9 @@ def test_a_child_that_uses_nccl_gets_a_trace_of_its_own(tmp_path):
         nccl.all_reduce(inherited)
 
     run_live(job, tmp_path)
-    assert sorted((rank["operations"], rank["ending"])
-                  for rank in map(rank_of, tmp_path.iterdir())) == [(7, "finalized"), (31, "exited")]
+    ranks = map(rank_of, tmp_path.iterdir())
+    assert sorted((rank["operations"], rank["ending"]) for rank in ranks) == [
+        (7, "finalized"), (31, "exited")]
 
 
 def test_the_jobs_signals_and_working_directory_are_its_own(tmp_path):

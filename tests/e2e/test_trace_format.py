@@ -1,0 +1,116 @@
+"""The format's page is enough to read a trace, and damage costs only the frame that it touches."""
+import json
+import random
+import subprocess
+
+import pytest
+
+import documented_format
+from callbacks import Script
+from drivers import play, simulate
+from product import ROOT, ncclana, ncclana_json
+
+
+def time_of(row):
+    if row["table"].startswith("open_"):
+        return None
+    if "start_ns" not in row:
+        return row.get("time_ns") or row.get("end_ns")
+    end = 0 if row.get("timing") == "none" else row["start_ns"] + row["duration_ns"]
+    return max(end, row.get("issue_ns", 0))
+
+
+def dumped(path):
+    return [json.loads(line) for line in ncclana("dump", path).stdout.splitlines()]
+
+
+def as_dumped(row):
+    if row["table"] == "communicators":
+        return row | {"id": f"0x{row['id'] % 2**64:016x}"}
+    if row.get("timing") == "none":
+        return row | {"start_ns": None, "duration_ns": None}
+    return row
+
+
+def test_a_reader_written_from_the_page_agrees_with_dump(tmp_path):
+    play("p2p", tmp_path / "full", ranks=[0], env={"NCCL_REC_LEVEL": "full"}, launcher=True)
+    simulate(tmp_path / "hung", hosts=2, workload="moe", steps=3, fault="missing_rank:rank=3",
+             keep_tails=True)
+    for extra in sorted((tmp_path / "hung").rglob("*.nctr"))[1:]:
+        extra.unlink()
+    shapes = Script()
+    for count in range(300):
+        shapes.collectives(count=count)
+    shapes.finalize().play(tmp_path / "shapes")
+    ncclana("import", "benchmark", ROOT / "tests/e2e/benchmarks/osu.txt", "-o", tmp_path / "bench")
+    ncclana("record", "-o", tmp_path / "node", "--", "true")
+
+    seen = set()
+    for path in tmp_path.rglob("*.nctr"):
+        frames = list(documented_format.read(path))
+        rows = [row for _, rows in frames for row in rows]
+        assert list(map(as_dumped, rows)) == dumped(path)
+        assert [frame.sequence for frame, _ in frames] == list(range(len(frames)))
+        assert {row["key"] for row in rows if row["table"] == "facts"
+                and not row["key"].isupper()} <= documented_format.FACTS
+        for frame, block in frames:
+            for time in filter(None, map(time_of, block)):
+                assert frame.floor <= time <= frame.ceiling, (path, frame)
+        seen |= {row["table"] for row in rows}
+    assert seen == {name for name, _ in documented_format.TABLES.values()}
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    """A trace of several flushes, as bytes and as frames."""
+    run = tmp_path_factory.mktemp("sound")
+    script = Script(ranks=1, nodes=2)
+    for _ in range(45):
+        task = script.enqueue()
+        script.transfer(task, 0, steps=2).kernel(task)
+        script.wait(100)
+    script.finalize().play(run)
+    path, = run.iterdir()
+    subprocess.run(["zstd", "-tq", path], check=True)
+    return path.read_bytes(), list(documented_format.read(path))
+
+
+def change(data, at, chance):
+    return data[:at] + bytes([data[at] ^ chance.randrange(1, 256)]) + data[at + 1:]
+
+
+def take_out(data, at, chance):
+    return data[:at] + data[at + 1:]
+
+
+def cut(data, at, chance):
+    return data[:at]
+
+
+@pytest.mark.parametrize("harm", [change, take_out, cut])
+def test_damage_anywhere_costs_one_frame_and_gives_a_warning(harm, sound, tmp_path):
+    data, frames = sound
+    chance, path = random.Random(harm.__name__), tmp_path / "harmed.nctr"
+    # The first two frames are the identity, without which a cut file has nothing to read.
+    for index in range(2 if harm is cut else 0, len(frames)):
+        frame = frames[index][0]
+        at = chance.choice([chance.randrange(frame.start + 1, frame.start + 48),
+                            chance.randrange(frame.start + 48, frame.end)])
+        where = f"byte {at - frame.start} of frame {index} of {len(frames)}"
+        path.write_bytes(harm(data, at, chance))
+        rest = frames[:index] + ([] if harm is cut else frames[index + 1:])
+        found = dumped(path)
+        # A few bits of a zstd frame, such as its window size, do not change what it holds.
+        if harm is change and len(found) == sum(len(rows) for _, rows in frames):
+            rest = frames
+        rows = [as_dumped(row) for _, rows in rest for row in rows]
+        assert found == rows, where
+        verified = ncclana("info", "--verify", path)
+        assert (path.name in verified.stderr) == (rest is not frames), where
+        run = ncclana_json("stats", path)["run"]
+        operations = sum(row["table"] == "operations" for row in rows)
+        listed = sum(row["table"] == "open_operations" for row in rows)
+        assert operations <= run["operations"] <= min(operations + listed, 45), where
+        assert run["operations"] == 45 or not run["complete"], where
+        if rest is not frames and at >= frame.start + 48:
+            assert subprocess.run(["zstd", "-tqq", path]).returncode, where
