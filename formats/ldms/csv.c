@@ -1,0 +1,220 @@
+/* store_csv's files. A header can come again, since the daemon appends to a file when it restarts. */
+#include "formats/ldms/reading.h"
+
+#include <string.h>
+
+enum { ABSENT = -1, SEARCHED_BYTES = 256 };
+
+#define MILLION INT64_C(1000000)
+
+struct column {
+	char *metric;	    /* NULL for the time, the host and the device */
+	const char *device; /* within `metric`'s memory; or NULL */
+};
+
+typedef struct csv {
+	struct reading *reading;
+	GRegex *row_start;
+	GString *line;
+	GPtrArray *cells;
+	GArray *columns;
+	char separator;
+	bool in_milliseconds;
+	int microseconds, host, device;
+} Csv;
+
+static void column_clear(void *column)
+{
+	g_free(((struct column *)column)->metric);
+}
+
+static void csv_clear(Csv *csv)
+{
+	g_regex_unref(csv->row_start);
+	g_string_free(csv->line, TRUE);
+	g_ptr_array_unref(csv->cells);
+	g_array_unref(csv->columns);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Csv, csv_clear)
+
+/* In place. */
+static void split(Csv *csv, char *text)
+{
+	g_ptr_array_set_size(csv->cells, 0);
+	for (bool more = true; more; text++) {
+		char *cell = text, *kept = text;
+		bool quoted = false;
+
+		for (; *text && (quoted || *text != csv->separator); text++) {
+			if (*text != '"')
+				*kept++ = *text;
+			else if (quoted && text[1] == '"')
+				*kept++ = *text++;
+			else
+				quoted = !quoted;
+		}
+		more = *text;
+		*kept = '\0';
+		g_ptr_array_add(csv->cells, g_strstrip(cell));
+	}
+}
+
+static int *role_of(Csv *csv, const char *name)
+{
+	if (g_ascii_strcasecmp(name, "Time_usec") == 0)
+		return &csv->microseconds;
+	if (g_ascii_strcasecmp(name, "ProducerName") == 0)
+		return &csv->host;
+	return g_str_equal(name, "name") ? &csv->device : NULL;
+}
+
+static bool take_header(Csv *csv, char *text, GError **error)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+
+	csv->separator = text[strcspn(text, ",;\t")];
+	split(csv, text);
+	csv->in_milliseconds = strcasestr(csv->cells->pdata[0], "Time_msec");
+	csv->microseconds = csv->host = csv->device = ABSENT;
+	g_array_set_size(csv->columns, 0);
+	for (unsigned i = 0; i < csv->cells->len; i++) {
+		char *name = csv->cells->pdata[i];
+		int *role = role_of(csv, name);
+		struct column column = { i && !role ? g_strdup(name) : NULL };
+		char *mark = column.metric ? strchr(column.metric, '#') : NULL;
+
+		/* Older samplers have a column for each device: "rx_bytes#eth0". */
+		if (mark) {
+			*mark = '\0';
+			column.device = mark + 1;
+		}
+		g_array_append_val(csv->columns, column);
+		if (*name && !g_hash_table_add(seen, name))
+			return source_refuse(error, "the column %.80s is there twice", name);
+		if (role)
+			*role = i;
+	}
+	return csv->host != ABSENT || source_refuse(error, "the header has no ProducerName");
+}
+
+/* With altheader=1, the header of SCHEMA[.TIME] is in SCHEMA.HEADER[.TIME]. */
+static bool take_header_file(Csv *csv, GError **error)
+{
+	const char *path = csv->reading->path, *name = strrchr(path, '/');
+	const char *dot = strchrnul(name ? name : path, '.');
+	g_autofree char *own = g_strdup_printf("%.*s.HEADER%s", (int)(dot - path), path, dot);
+	g_autofree char *common = g_strdup_printf("%.*s.HEADER", (int)(dot - path), path);
+	g_autoptr(GBytes) bytes = source_open(g_file_test(own, G_FILE_TEST_EXISTS) ? own : common,
+					      LDMS_MOST_RECORD_BYTES >> 20, NULL);
+
+	if (!bytes)
+		return source_refuse(error, "a row comes before any header, and %s cannot be read", common);
+
+	g_autofree char *text = g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+
+	*strchrnul(text, '\n') = '\0';
+	return take_header(csv, text, error);
+}
+
+static const char *cell(const Csv *csv, int index)
+{
+	return index == ABSENT ? "" : csv->cells->pdata[index];
+}
+
+static bool take_time(const Csv *csv, int64_t *ns, GError **error)
+{
+	int64_t unit_ns = csv->in_milliseconds ? MILLION : 1000 * MILLION, rest_ns;
+	uint64_t microseconds;
+	uint8_t decimals;
+
+	if (!parse_time(cell(csv, 0), unit_ns, ns, error))
+		return false;
+	if (csv->microseconds == ABSENT)
+		return true;
+	if (!parse_decimal(cell(csv, csv->microseconds), &microseconds, &decimals) || decimals ||
+	    microseconds >= (uint64_t)unit_ns / 1000)
+		return source_refuse(error, "Time_usec is '%.40s', not a part of the time before it",
+				     cell(csv, csv->microseconds));
+	/* Time_usec repeats Time's fraction, and still has it where a spreadsheet has rounded that. */
+	rest_ns = microseconds * 1000;
+	if (!csv->in_milliseconds)
+		*ns = (*ns - rest_ns + unit_ns / 2) / unit_ns * unit_ns;
+	*ns += rest_ns;
+	return true;
+}
+
+static bool take_row(Csv *csv, char *text, bool ended, GError **error)
+{
+	struct reading *reading = csv->reading;
+
+	if (!csv->columns->len && !take_header_file(csv, error))
+		return false;
+	split(csv, text);
+	if (!ended && (csv->cells->len < csv->columns->len || !*cell(csv, csv->cells->len - 1))) {
+		reading->omissions->cut = true;
+		return true;
+	}
+	if (csv->cells->len != csv->columns->len)
+		return source_refuse(error, "%u fields, but the header has %u", csv->cells->len,
+				     csv->columns->len);
+	reading->omissions->unended = !ended;
+	reading->record.host = cell(csv, csv->host);
+	if (!take_time(csv, &reading->record.time_ns, error))
+		return false;
+	for (unsigned i = 0; i < csv->columns->len; i++) {
+		const struct column *column = &g_array_index(csv->columns, struct column, i);
+
+		if (column->metric &&
+		    !reading_add(reading, column->device ? column->device : cell(csv, csv->device),
+				 column->metric, cell(csv, i), error))
+			return false;
+	}
+	return reading_emit(reading, error);
+}
+
+/* A launcher may have put a prefix before the row, and a log's lines between the rows. */
+static bool take_line(Csv *csv, bool ended, GError **error)
+{
+	g_autoptr(GMatchInfo) match = NULL;
+	char *text = csv->line->str;
+	int start, header;
+
+	if (!g_regex_match_full(csv->row_start, text, MIN(csv->line->len, SEARCHED_BYTES), 0, 0,
+				&match, NULL)) {
+		csv->reading->omissions->lines += text[strspn(text, " \t\r,;")] != '\0';
+		return true;
+	}
+	if (strlen(text) != csv->line->len)
+		return source_refuse(error, "it has a zero byte");
+	g_match_info_fetch_pos(match, 0, &start, NULL);
+	if (g_match_info_fetch_pos(match, 1, &header, NULL) && header >= 0)
+		return take_header(csv, text + start, error);
+	return take_row(csv, text + start, ended, error);
+}
+
+bool csv_read(struct reading *reading, GError **error)
+{
+	const char *end = reading->text + reading->size;
+	g_auto(Csv) csv = {
+		reading,
+		g_regex_new("(?<![^\\s:>\\]])\"?(?:(#? ?Time(?:_msec)?)|\\d{9,13}(?:[.,]\\d*)?|"
+			    "\\d\\.\\d+E\\+\\d+)\"? *[,;\\t]",
+			    G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_OPTIMIZE, 0, NULL),
+		g_string_new(NULL),
+		g_ptr_array_new(),
+		g_array_new(FALSE, FALSE, sizeof(struct column)),
+	};
+
+	g_array_set_clear_func(csv.columns, column_clear);
+	for (const char *at = reading->text, *stop; at < end; at = stop + 1) {
+		reading->line++;
+		for (stop = at; stop < end && *stop != '\n' && *stop != '\r'; stop++)
+			if (stop - at == LDMS_MOST_RECORD_BYTES)
+				return source_refuse(error, "longer than %d MiB", LDMS_MOST_RECORD_BYTES >> 20);
+		g_string_append_len(g_string_truncate(csv.line, 0), at, stop - at);
+		if (!take_line(&csv, stop < end, error))
+			return false;
+		stop += end - stop > 1 && stop[0] == '\r' && stop[1] == '\n';
+	}
+	return true;
+}
