@@ -46,8 +46,8 @@ static int by_time(const void *left, const void *right)
 static bool begin_file(Translation *translation, int64_t start_ns, GError **error)
 {
 	const struct nt_series *first = (const struct nt_series *)translation->series->data;
-	g_autofree char *identity =
-		g_strdup_printf("%s %s %u", translation->checksum, first->source, translation->files++);
+	g_autofree char *identity = g_strdup_printf("%s %s %u", translation->checksum,
+						    first->source, translation->files++);
 
 	translation->series_written = 0;
 	return import_begin(translation->import, "ldms", identity, NULL, 0, start_ns, error);
@@ -67,9 +67,10 @@ static bool write_oldest(Translation *translation, unsigned count, GError **erro
 		return false;
 	translation->written_ns = samples[count - 1].time_ns;
 	for (int copy = 0; copy < 2; copy++)
-		if (!import_write(translation->import, NT_SERIES,
-				  &g_array_index(series, struct nt_series, translation->series_written),
-				  series->len - translation->series_written, first_ns, first_ns, error))
+		if (!import_write(
+			    translation->import, NT_SERIES,
+			    &g_array_index(series, struct nt_series, translation->series_written),
+			    series->len - translation->series_written, first_ns, first_ns, error))
 			return false;
 	translation->series_written = series->len;
 	if (!import_write(translation->import, NT_SAMPLES, samples, count, first_ns,
@@ -95,8 +96,9 @@ static uint32_t series_id(Translation *translation, const struct ldms_record *re
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
 		parts[i] = g_string_chunk_insert_const(translation->texts, parts[i]);
 	id = translation->series->len + 1;
-	g_array_append_val(translation->series, ((struct nt_series){ parts[0], parts[1], parts[2],
-								     parts[3], id, value->decimals }));
+	g_array_append_val(translation->series,
+			   ((struct nt_series){ parts[0], parts[1], parts[2], parts[3], id,
+						value->decimals }));
 	g_hash_table_insert(translation->ids, g_string_chunk_insert(translation->texts, key->str),
 			    GUINT_TO_POINTER(id));
 	return id;
@@ -107,7 +109,8 @@ static bool take_record(void *data, const struct ldms_record *record, GError **e
 	Translation *translation = data;
 
 	for (unsigned i = 0; i < record->values->len; i++) {
-		const struct ldms_value *value = &g_array_index(record->values, struct ldms_value, i);
+		const struct ldms_value *value =
+			&g_array_index(record->values, struct ldms_value, i);
 		struct nt_sample sample = { record->time_ns, value->digits,
 					    series_id(translation, record, value) };
 
@@ -130,7 +133,8 @@ static void tell_omissions(const char *path, const struct ldms_omissions *omitte
 	if (omitted->cut)
 		cli_message("%s: left out the last record, which is cut short", path);
 	if (omitted->unended)
-		cli_message("%s: the last line has no end; if it was cut, its last value is wrong", path);
+		cli_message("%s: the last line has no end; if it was cut, its last value is wrong",
+			    path);
 }
 
 static bool translate(Import *import, const char *path, GBytes *bytes, GError **error)

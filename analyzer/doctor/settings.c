@@ -80,6 +80,7 @@ struct interfaces {
 static struct interfaces count_interfaces(const struct host *host, struct host_check *check,
 					  GStrv names, const char *list)
 {
+	g_autoptr(GString) all = g_string_new(NULL);
 	struct interfaces found = { 0 };
 
 	for (char **name = names; *name; name++) {
@@ -87,8 +88,10 @@ static struct interfaces count_interfaces(const struct host *host, struct host_c
 		/* A driver that tracks no carrier, as loopback's, says "unknown". */
 		bool up = state && (g_str_equal(state, "up") || g_str_equal(state, "unknown"));
 
-		if (!nccl_list_takes(list, *name) ||
-		    !tree_has(host->root, "sys/class/net/%s/.", *name))
+		if (!tree_has(host->root, "sys/class/net/%s/.", *name))
+			continue;
+		g_string_append_printf(all, "%s%s", all->len ? ", " : "", *name);
+		if (!nccl_list_takes(list, *name))
 			continue;
 		found.unreadable += !state;
 		found.up += up;
@@ -99,6 +102,7 @@ static struct interfaces count_interfaces(const struct host *host, struct host_c
 				 : state ? state
 					 : "unreadable");
 	}
+	evidence(check, "this host has %s", all->len ? all->str : "no interface");
 	return found;
 }
 
@@ -114,9 +118,7 @@ void check_socket_ifname(const struct host *host, struct host_check *check)
 	}
 
 	struct interfaces found = count_interfaces(host, check, names, list);
-	g_autofree char *all = g_strjoinv(", ", names);
 
-	evidence(check, "this host has %s", *all ? all : "no interface");
 	if (found.reaching_out)
 		verdict(check, HOST_PASS, NULL, "NCCL has an interface that is up");
 	else if (found.unreadable)

@@ -1,4 +1,5 @@
-/* store_csv's files. A header can come again, since the daemon appends to a file when it restarts. */
+/* store_csv's files. A header can come again, since the daemon appends to a file when it restarts.
+ */
 #include "formats/ldms/reading.h"
 
 #include <string.h>
@@ -108,7 +109,8 @@ static bool take_header_file(Csv *csv, GError **error)
 					      LDMS_MOST_RECORD_BYTES >> 20, NULL);
 
 	if (!bytes)
-		return source_refuse(error, "a row comes before any header, and %s cannot be read", common);
+		return source_refuse(error, "a row comes before any header, and %s cannot be read",
+				     common);
 
 	g_autofree char *text = g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 
@@ -127,15 +129,20 @@ static bool take_time(const Csv *csv, int64_t *ns, GError **error)
 	uint64_t microseconds;
 	uint8_t decimals;
 
+	if (strpbrk(cell(csv, 0), "eE"))
+		return source_refuse(error, "the time is '%.40s': a spreadsheet has cut its digits",
+				     cell(csv, 0));
 	if (!parse_time(cell(csv, 0), unit_ns, ns, error))
 		return false;
 	if (csv->microseconds == ABSENT)
 		return true;
 	if (!parse_decimal(cell(csv, csv->microseconds), &microseconds, &decimals) || decimals ||
 	    microseconds >= (uint64_t)unit_ns / 1000)
-		return source_refuse(error, "Time_usec is '%.40s', not a part of the time before it",
+		return source_refuse(error,
+				     "Time_usec is '%.40s', not a part of the time before it",
 				     cell(csv, csv->microseconds));
-	/* Time_usec repeats Time's fraction, and still has it where a spreadsheet has rounded that. */
+	/* Time_usec repeats Time's fraction, and still has it where a spreadsheet has rounded that.
+	 */
 	rest_ns = microseconds * 1000;
 	if (!csv->in_milliseconds)
 		*ns = (*ns - rest_ns + unit_ns / 2) / unit_ns * unit_ns;
@@ -210,7 +217,8 @@ bool csv_read(struct reading *reading, GError **error)
 		reading->line++;
 		for (stop = at; stop < end && *stop != '\n' && *stop != '\r'; stop++)
 			if (stop - at == LDMS_MOST_RECORD_BYTES)
-				return source_refuse(error, "longer than %d MiB", LDMS_MOST_RECORD_BYTES >> 20);
+				return source_refuse(error, "longer than %d MiB",
+						     LDMS_MOST_RECORD_BYTES >> 20);
 		g_string_append_len(g_string_truncate(csv.line, 0), at, stop - at);
 		if (!take_line(&csv, stop < end, error))
 			return false;

@@ -23,7 +23,8 @@ bool ldms_read(const char *path, GBytes *bytes, const char *sampler, ldms_visit 
 	/* store_csv names a file after its schema, and adds the time when it rolls over. */
 	*strchrnul(stem, '.') = '\0';
 	reading.text = g_bytes_get_data(bytes, &reading.size);
-	is_json = memmem(reading.text, MIN(reading.size, SNIFFED_BYTES), json_sign, strlen(json_sign));
+	is_json = memmem(reading.text, MIN(reading.size, SNIFFED_BYTES), json_sign,
+			 strlen(json_sign));
 	if (!(is_json ? messages_read : csv_read)(&reading, error)) {
 		g_prefix_error(error, "line %" PRIu64 ": ", reading.line);
 		return false;

@@ -13,8 +13,10 @@ static json_t *parse(const char *text, size_t size, GError **error)
 	json_t *value = json_loadb(text, size, JSON_REJECT_DUPLICATES, &cause);
 
 	if (!value && json_error_code(&cause) == json_error_numeric_overflow) {
-		g_autoptr(GRegex) large = g_regex_new("(\"\\s*:\\s*)(\\d{19,})(?=\\s*[,}])", G_REGEX_RAW, 0, NULL);
-		g_autofree char *quoted = g_regex_replace(large, text, size, 0, "\\1\"\\2\"", 0, NULL);
+		g_autoptr(GRegex) large =
+			g_regex_new("(\"\\s*:\\s*)(\\d{19,})(?=\\s*[,}])", G_REGEX_RAW, 0, NULL);
+		g_autofree char *quoted =
+			g_regex_replace(large, text, size, 0, "\\1\"\\2\"", 0, NULL);
 
 		value = json_loads(quoted, JSON_REJECT_DUPLICATES, &cause);
 	}
@@ -35,7 +37,8 @@ static const char *text_of(const json_t *value, char buffer[G_ASCII_DTOSTR_BUF_S
 		return json_is_string(value) ? json_string_value(value)
 		       : json_is_null(value) ? ""
 					     : "neither a number nor a text";
-	else if (g_ascii_strtod(g_ascii_formatd(buffer, G_ASCII_DTOSTR_BUF_SIZE, "%.15g", real), NULL) != real)
+	else if (g_ascii_strtod(g_ascii_formatd(buffer, G_ASCII_DTOSTR_BUF_SIZE, "%.15g", real),
+				NULL) != real)
 		g_ascii_dtostr(buffer, G_ASCII_DTOSTR_BUF_SIZE, real);
 	return buffer;
 }
@@ -63,10 +66,12 @@ static bool take_message(struct reading *reading, json_t *message, GError **erro
 static bool take_object(struct reading *reading, const char *text, size_t size, GError **error)
 {
 	g_autoptr(json_t) object = parse(text, size, error);
-	json_t *wrapped = json_object_get(object, "topic") ? json_object_get(object, "value") : NULL;
+	json_t *wrapped =
+		json_object_get(object, "topic") ? json_object_get(object, "value") : NULL;
 
 	if (json_is_string(wrapped)) {
-		g_autoptr(json_t) message = parse(json_string_value(wrapped), json_string_length(wrapped), error);
+		g_autoptr(json_t) message =
+			parse(json_string_value(wrapped), json_string_length(wrapped), error);
 
 		return message && take_message(reading, message, error);
 	}
@@ -107,7 +112,8 @@ static bool take_unfinished(struct reading *reading, const char *text, size_t si
 	g_autoptr(json_t) nothing = NULL;
 
 	if (size > LDMS_MOST_RECORD_BYTES)
-		return source_refuse(error, "a message does not end within %d MiB", LDMS_MOST_RECORD_BYTES >> 20);
+		return source_refuse(error, "a message does not end within %d MiB",
+				     LDMS_MOST_RECORD_BYTES >> 20);
 	while (g_ascii_isspace(text[size - 1]))
 		size--;
 	nothing = json_loadb(text, size, 0, &cause);

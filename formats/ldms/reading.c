@@ -48,8 +48,9 @@ bool parse_decimal(const char *text, uint64_t *digits, uint8_t *decimals)
 
 	*digits = 0;
 	text = parse_digits(text + (*text == '+'), digits, &exponent);
-	if (!text || (*text && (g_ascii_tolower(*text) != 'e' ||
-				!g_ascii_string_to_signed(text + 1, 10, -400, 400, &written, NULL))))
+	if (!text ||
+	    (*text && (g_ascii_tolower(*text) != 'e' ||
+		       !g_ascii_string_to_signed(text + 1, 10, -400, 400, &written, NULL))))
 		return false;
 	for (exponent += written; exponent > 0; exponent--)
 		if (__builtin_mul_overflow(*digits, 10, digits))
@@ -70,7 +71,8 @@ bool parse_time(const char *text, int64_t unit_ns, int64_t *ns, GError **error)
 		for (exact = (__int128)digits * unit_ns; decimals > 0; decimals--)
 			exact /= 10;
 	if (exact < EARLIEST_NS || exact > SOURCE_LATEST_NS)
-		return source_refuse(error, "'%.*s' is not a Unix time from 2001 to 2100", SHOWN, text);
+		return source_refuse(error, "'%.*s' is not a Unix time from 2001 to 2100", SHOWN,
+				     text);
 	/* LDMS stamps microseconds; a double's further digits are noise. */
 	*ns = ((int64_t)exact + 500) / 1000 * 1000;
 	return true;
@@ -99,7 +101,8 @@ bool reading_add(struct reading *reading, const char *device, const char *metric
 	if (!parse_decimal(text + negative, &value.digits, &value.decimals)) {
 		/* A text is no sample, but what is all digits and punctuation was meant as one. */
 		if (!text[strspn(text, "0123456789.,'eE+- ")] && strpbrk(text, "0123456789"))
-			return source_refuse(error, "%s is '%.*s', not a plain number within 64 bits",
+			return source_refuse(error,
+					     "%s is '%.*s', not a plain number within 64 bits",
 					     metric, SHOWN, text);
 		reading->omissions->values++;
 	} else if (negative && value.digits) {
