@@ -129,7 +129,8 @@ static bool take_time(const Csv *csv, int64_t *ns, GError **error)
 	uint64_t microseconds;
 	uint8_t decimals;
 
-	if (strpbrk(cell(csv, 0), "eE"))
+	if (strcspn(cell(csv, 0), "eE") < MIN(strlen(cell(csv, 0)), strlen("1.700000000")) &&
+	    g_ascii_isdigit(*cell(csv, 0)))
 		return source_refuse(error, "the time is '%.40s': a spreadsheet has cut its digits",
 				     cell(csv, 0));
 	if (!parse_time(cell(csv, 0), unit_ns, ns, error))
@@ -179,6 +180,18 @@ static bool take_row(Csv *csv, char *text, bool ended, GError **error)
 	return reading_emit(reading, error);
 }
 
+/* One with a row's fields is a row whose time is wrong. */
+static bool take_other_line(Csv *csv, char *text, GError **error)
+{
+	if (!text[strspn(text, " \t,;\"")])
+		return true;
+	split(csv, text);
+	if (csv->cells->len == csv->columns->len)
+		return source_refuse(error, "'%.40s' is not a Unix time", cell(csv, 0));
+	csv->reading->omissions->lines++;
+	return true;
+}
+
 /* A launcher may have put a prefix before the row, and a log's lines between the rows. */
 static bool take_line(Csv *csv, bool ended, GError **error)
 {
@@ -187,10 +200,8 @@ static bool take_line(Csv *csv, bool ended, GError **error)
 	int start, header;
 
 	if (!g_regex_match_full(csv->row_start, text, MIN(csv->line->len, SEARCHED_BYTES), 0, 0,
-				&match, NULL)) {
-		csv->reading->omissions->lines += text[strspn(text, " \t\r,;")] != '\0';
-		return true;
-	}
+				&match, NULL))
+		return take_other_line(csv, text, error);
 	if (strlen(text) != csv->line->len)
 		return source_refuse(error, "it has a zero byte");
 	g_match_info_fetch_pos(match, 0, &start, NULL);

@@ -30,5 +30,7 @@ bool ldms_read(const char *path, GBytes *bytes, const char *sampler, ldms_visit 
 		return false;
 	}
 	return reading.records ||
-	       source_refuse(error, "no LDMS samples: expected store_csv's rows, or JSON messages");
+	       source_refuse(
+		       error,
+		       "no LDMS samples: expected store_csv's rows, Time first, or JSON messages");
 }

@@ -13,7 +13,8 @@ enum ldms_identity ldms_identity_named(const char *metric)
 {
 	enum ldms_identity identity = 0;
 
-	while (identity < LDMS_IDENTITY_COUNT && !g_str_equal(identity_names[identity], metric))
+	while (identity < LDMS_IDENTITY_COUNT &&
+	       g_ascii_strcasecmp(identity_names[identity], metric) != 0)
 		identity++;
 	return identity;
 }

@@ -11,6 +11,7 @@ import tempfile
 import time
 
 import findings
+import sampling
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("NCCLREC_BUILD", ROOT / "build"))
@@ -148,6 +149,14 @@ class Smoke:
         for scenario in ("alltoall", "broadcasts", "graph", "grouped"):
             self.check_trace(scenario, "auto")
 
+    def check_sampler(self, gpus):
+        print("\nThe sampler, on the real NVML")
+        folder = pathlib.Path(tempfile.mkdtemp(prefix="sampler-", dir=self.folder))
+        self.report("against nvidia-smi",
+                    *sampling.check_idle(folder / "idle", self.options.sample))
+        self.report("ncclrec-bench", *sampling.check_bench(folder / "bench", gpus,
+                                                           self.options.timeout))
+
     def time_levels(self):
         setups = {"no plugin": (None, {}), "empty plugin": (EMPTY, {})}
         setups |= {level: (PLUGIN, {"NCCL_REC_LEVEL": level})
@@ -177,6 +186,8 @@ def main():
     parser.add_argument("--ranks", type=int, choices=range(2, 9), metavar="2..8")
     parser.add_argument("--rounds", type=int, default=3, help="of timing")
     parser.add_argument("--timeout", type=float, default=90, help="seconds for each job")
+    parser.add_argument("--sample", type=float, default=20,
+                        help="seconds to sample through NVML; 0 skips that and ncclrec-bench")
     parser.add_argument("--output", type=pathlib.Path, default=BUILD / "gpu-smoke",
                         help="where logs and traces stay")
     parser.add_argument("--job", type=pathlib.Path, default=BUILD / "samples/ncclrec-smoke-job")
@@ -200,6 +211,8 @@ def main():
           f"{machine['gpus']} GPUs. Logs and traces stay in {smoke.folder}.")
     smoke.probe_nccl()
     smoke.check_traces()
+    if options.sample:
+        smoke.check_sampler(machine["gpus"])
     smoke.time_levels()
     return int(smoke.failed)
 

@@ -52,7 +52,7 @@ def troubled(tmp_path, ranks, gpus):  # noqa: F811
 
 def test_a_straggler(troubled, ranks):
     run, changed = troubled
-    simulate(run, **JOB, start=changed - 1, fault="straggler:rank=3")
+    simulate(run, **JOB, start=changed - 2.5, fault="straggler:rank=3")
     text = "\n".join(citations(run))
     assert (f"{ranks[3]['gpu_uuid']} on node01 was throttled for 100% of that time: thermal "
             "(hardware); its SM clock averaged 990 MHz, the host's other GPUs 1980 MHz") in text
@@ -73,7 +73,7 @@ def test_a_straggler(troubled, ranks):
 ])
 def test_only_what_fits_the_culprit(troubled, fault, expected):
     run, changed = troubled
-    simulate(run, **JOB, start=changed - 1, fault=fault)
+    simulate(run, **JOB, start=changed - 2.5, fault=fault)
     cited = citations(run)
     assert len(cited) == len(expected) and all(map(str.__contains__, cited, expected)), cited
 
@@ -85,7 +85,8 @@ def test_a_sites_ldms_data_counts_only_at_the_faults_time(tmp_path, swapped_at, 
              fault="straggler:rank=3,from=40")
     (tmp_path / "site").write_text("".join(
         json.dumps({"timestamp": start + second, "hostname": "node01", "instance": "node01/vmstat",
-                    "pswpin": 5000 * (second >= swapped_at)}) + "\n" for second in range(0, 200, 10)))
+                    "pswpin": 5000 * (second >= swapped_at)}) + "\n"
+        for second in range(0, 200, 10)))
     ncclana("import", "ldms", tmp_path / "site", "-o", tmp_path / "run")
     assert ["5000 pages in" in line for line in citations(tmp_path / "run")] == [True] * cited
 

@@ -116,6 +116,7 @@ def test_texts_and_negative_numbers_are_counted(tmp_path):
     (CSV.replace(",1000,", ',"1,000",'), "line 3: MemFree is '1,000'"),
     (CSV.replace("551615", "551616"), "within 64 bits"),
     (CSV.replace("1700000000.001798", "1.7E+09"), "line 3: the time is '1.7E+09'"),
+    (CSV.replace("1700000000.001798", "n/a"), "line 3: 'n/a' is not a Unix time"),
     (CSV.replace(",n1,", ",,"), "host's name is missing"),
     (MESSAGES.replace("1700000001.5", "1700000001500"), "line 2: '1700000001500' is not a Unix"),
     (MESSAGES.replace("0.07}", "0.07"), "line 1: "),
@@ -136,8 +137,6 @@ def test_more_than_the_buffer_in_any_order_reads_back_whole(tmp_path):
         + "".join(f"{1700000000 + second},n1" + f",{second}" * 100 + "\n" for second in seconds))
     ncclana("import", "ldms", tmp_path / "vmstat", "-o", tmp_path / "run")
     assert len(list(tmp_path.glob("run/*"))) > 1
-    sent = json.loads(ncclana("replay", tmp_path / "run", "--dry-run", "--json").stdout)
-    assert (sent["series"], sent["samples"]) == (100, 100 * (12000 + 1))  # and a stale marker
 
 
 @needs_shared

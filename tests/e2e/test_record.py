@@ -112,7 +112,7 @@ def test_node_samples_and_the_specification(tmp_path):
         ("infiniband", "mlx5_0:1", "port_xmit_data"): 1000,
         ("infiniband", "mlx5_0:1", "packet_seq_err"): 0}
     assert {key: samples[key] for key in expected} == {k: {v} for k, v in expected.items()}
-    assert len(samples) == 4 + 2 + 6 + 22 + 32 + 3
+    assert len(samples) == 4 + 3 + 6 + 22 + 32 + 6
     (machine,) = launches(tmp_path / "run")[0]["machines"]
     assert machine.items() >= {"host": "n1", "os": "Made-up Linux 1", "kernel": "6.8.0", "cpus": 2,
                                "cpu": "Made-up CPU", "microarch": "x86_64_v2",

@@ -348,6 +348,7 @@ def test_smoke_script_on_a_played_job(tmp_path, gpus, extra_bytes, status, expec
     journal.write_text("".join(json.dumps({"func": "AllReduce", "bytes": 4 * count + extra_bytes})
                                + "\n" for count in counts))
     done = subprocess.run([sys.executable, ROOT / "samples/smoke/smoke.py", "--job", job,
-                           "--rounds=1", "--output", tmp_path], capture_output=True, text=True,
+                           "--rounds=1", "--sample=0", "--output", tmp_path],
+                          capture_output=True, text=True,
                           env=environment(GPUS=gpus, JOURNAL=journal))
     assert (done.returncode, done.stderr) == (status, "") and expected in done.stdout, done.stdout
