@@ -72,16 +72,29 @@ static void choose_ranks(struct moments *moments, const GPtrArray *standings, bo
 	}
 }
 
+/* From a little before progress stopped until a little after the last culprit did. */
+static struct period period_of(const Diagnosis *diagnosis, const struct period *launch)
+{
+	const Steps *steps = diagnosis->steps;
+	int64_t before_ns = steps->count ? STEPS_SHOWN * steps->time.p50 : WITHOUT_STEPS_NS;
+	int64_t start_ns, last_ns = diagnosis->hang_ns;
+
+	before_ns = MAX(MIN(before_ns, launch->end_ns - launch->start_ns), MOMENT_COLUMNS);
+	start_ns = diagnosis->hang_ns - before_ns;
+	for (unsigned i = 0; i < diagnosis->findings->len; i++) {
+		const struct finding *finding = diagnosis->findings->pdata[i];
+
+		if (finding->severity == SEVERITY_CRITICAL)
+			last_ns = MAX(last_ns, finding->since_ns);
+	}
+	return (struct period){ start_ns, last_ns + (last_ns - start_ns) / 4, MOMENT_COLUMNS };
+}
+
 struct visitor moments_begin(const Diagnosis *diagnosis, const struct period *launch_period)
 {
 	struct moments *moments = g_new0(struct moments, 1);
-	const Steps *steps = diagnosis->steps;
-	int64_t before_ns = steps->count ? STEPS_SHOWN * steps->time.p50 : WITHOUT_STEPS_NS;
 
-	before_ns =
-		MAX(MIN(before_ns, diagnosis->hang_ns - launch_period->start_ns), MOMENT_COLUMNS);
-	moments->period = (struct period){ diagnosis->hang_ns - before_ns,
-					   diagnosis->hang_ns + before_ns / 4, MOMENT_COLUMNS };
+	moments->period = period_of(diagnosis, launch_period);
 	choose_ranks(moments, diagnosis->standings, true, MOMENT_MOST_RANKS / 2);
 	choose_ranks(moments, diagnosis->standings, false, MOMENT_MOST_RANKS);
 	qsort(moments->rows, moments->count, sizeof(*moments->rows), by_number);

@@ -3,7 +3,7 @@
 #include "analyzer/check/catalog.h"
 #include "analyzer/check/check.h"
 
-enum { MOST_CHARTED = 4, HEAT_BANDS = 128, FEWEST_COLUMNS = 12, MOST_COLUMNS = 160 };
+enum { MOST_CHARTED = 3, HEAT_BANDS = 128, FEWEST_COLUMNS = 12, MOST_COLUMNS = 160 };
 
 static void chapter_free(void *data)
 {
@@ -103,6 +103,7 @@ static bool chart(struct chapter *chapter, const Selection *selection, const Pro
 
 	if (!stats)
 		return false;
+	chapter->names_hosts = !launch->ranks->len || rank_fact(launch->ranks->pdata[0], "host");
 	chapter->period = period_of(stats);
 	chapter->speeds = speeds_of(stats, profile);
 	chapter->report = report_compute(launch, &range, launch->ranks->len ? stats : NULL, error);

@@ -22,11 +22,12 @@ struct chapter {
 	Diagnosis *diagnosis;
 	const struct finding *worst; /* NULL if there is none above "info" */
 
-	/* The rest is NULL in a chapter that has only its findings. */
+	/* The rest is empty in a chapter that has only its findings. */
 	Stats *stats;
 	Report *report;
 	struct period period;
-	uint64_t bytes; /* summed over the ranks */
+	bool names_hosts; /* other tools' dumps do not */
+	uint64_t bytes;	  /* summed over the ranks */
 	struct function_total functions[NT_FUNC_COUNT];
 	struct heat *heat;
 	struct moments *moments; /* NULL unless it hung */

@@ -110,13 +110,15 @@ void show_coverage(GString *page, const Postmortem *postmortem, const struct cha
 	const struct launch *launch = chapter->launch;
 	const Stats *stats = chapter->stats;
 
+	html(page, "<p>%s of %s ranks left a trace", text_count(launch->ranks->len).text,
+	     text_count(launch->ranks->len + launch->absentees->len).text);
+	if (chapter->names_hosts)
+		html(page, ", from %s GPU%s on %s host%s", text_count(launch->gpus).text,
+		     text_plural(launch->gpus), text_count(launch->hosts).text,
+		     text_plural(launch->hosts));
 	html(page,
-	     "<p>%s of %s ranks left a trace, from %s GPU%s on %s host%s, in %s communicator%s. "
-	     "Of the operations, %s have GPU times, and %s did not finish.</p><div class=pair>",
-	     text_count(launch->ranks->len).text,
-	     text_count(launch->ranks->len + launch->absentees->len).text,
-	     text_count(launch->gpus).text, text_plural(launch->gpus),
-	     text_count(launch->hosts).text, text_plural(launch->hosts),
+	     ", in %s communicator%s. Of the operations, %s have GPU times, and %s did not finish."
+	     "</p><div class=pair>",
 	     text_count(launch->comms->len).text, text_plural(launch->comms->len),
 	     text_count(stats->timed).text, text_count(stats->unfinished).text);
 	show_endings(page, launch);

@@ -32,7 +32,7 @@ static void show_onset(const struct plot *plot, struct labels *labels, int64_t n
 {
 	double x = plot_x(plot, ns);
 
-	if (ns >= plot->period.start_ns && take_place(labels, x))
+	if (ns >= plot->period.start_ns && ns <= plot->period.end_ns && take_place(labels, x))
 		html(plot->page,
 		     "<path class=onset d='M%.1f -3V%.0f'/><text class='mid alarm' x=%.1f "
 		     "y=-6>%s</text>",

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { MOST_FINDINGS = 20, MOST_EVIDENCE = 12, MOST_HOSTS = 16, MOST_RANGES = 4 };
+enum { MOST_FINDINGS = 20, MOST_EVIDENCE = 12, MOST_HOSTS = 16, MOST_RANGES = 4, MOST_LIKES = 2 };
 
 static void append_rank(GString *text, int rank, const char *host)
 {
@@ -35,10 +35,32 @@ static char *title_of(const struct finding *finding)
 	return g_string_free(text, FALSE);
 }
 
+/* Names the other ranks that failed in the same way too. */
+static char *title_with_likes(const GPtrArray *findings)
+{
+	const struct finding *worst = findings->pdata[0];
+	g_autofree char *title = title_of(worst);
+	GString *text = g_string_new(title);
+	unsigned likes = 0;
+
+	for (unsigned i = 1; i < findings->len && worst->rank >= 0 && worst->peer < 0; i++) {
+		const struct finding *other = findings->pdata[i];
+
+		if (!g_str_equal(other->kind, worst->kind) || other->severity != worst->severity ||
+		    other->rank < 0 || other->rank == worst->rank || ++likes > MOST_LIKES)
+			continue;
+		g_string_append(text, ", ");
+		append_rank(text, other->rank, other->host);
+	}
+	if (likes > MOST_LIKES)
+		g_string_append_printf(text, " and %u more", likes - MOST_LIKES);
+	return g_string_free(text, FALSE);
+}
+
 char *headline_of(const struct chapter *chapter)
 {
 	if (chapter && chapter->worst)
-		return title_of(chapter->worst);
+		return title_with_likes(chapter->diagnosis->findings);
 	if (!chapter || !chapter->launch->ranks->len)
 		return g_strdup("No NCCL trace");
 	return g_strdup("No hang, straggler or slow link found");
@@ -174,7 +196,8 @@ void show_figures(GString *page, const Postmortem *postmortem, const struct chap
 
 	html(page, "<dl class=figures>");
 	show_figure(page, "Ranks", text_count(launch->ranks->len + launch->absentees->len), "");
-	show_figure(page, "Hosts", text_count(report->nodes), "");
+	if (chapter->names_hosts)
+		show_figure(page, "Hosts", text_count(report->nodes), "");
 	show_figure(page, "Ran for", text_duration(report->end_ns - report->start_ns), "");
 	show_figure(page, "Median step", text_duration(chapter->stats->steps->time.p50), "");
 	show_figure(page, "In NCCL", text_number(100 * report->communicating_share, 0), "%");

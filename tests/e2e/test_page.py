@@ -9,7 +9,7 @@ from drivers import play, play_script, simulate
 from nvml_standin import gpus  # noqa: F401
 from outputs import (MIB, PAIR, csv_tables, merged, page, perfetto_trace, record_messages,
                      record_with_samples)
-from product import ncclana, ncclana_json, refusal
+from product import SHARED, ncclana, ncclana_json, needs_shared, refusal
 from servers import prometheus
 
 SMALL = {"hosts": 2, "gpus": 4, "workload": "fsdp", "layers": 2, "channels": 1, "steps": 24}
@@ -90,6 +90,16 @@ def test_a_hang_shows_where_each_rank_stood(browser, tmp_path):
     assert_readable(browser)
 
 
+@needs_shared
+def test_a_real_hang_from_pytorchs_dumps_names_both_ranks(browser, tmp_path):
+    (dumps,) = (SHARED / "data/flight-recorder").glob("**/gpu_error_1st")
+    ncclana("import", "flight-recorder", dumps, "-o", tmp_path / "run")
+    browser.open(page(tmp_path / "run", tmp_path))
+    assert browser.text("h1") == "Missing rank: rank 12, rank 14"
+    assert browser.each(".moments svg > g", "!!e.querySelector('path')") == [True] * 16
+    assert "Hosts" not in browser.texts("dt")
+
+
 def test_a_hang_before_a_restart_comes_first(browser, tmp_path):
     short = SMALL | {"gpus": 1, "steps": 6}
     simulate(tmp_path / "run", **short, job="hung", start=1_700_000_000,
@@ -101,7 +111,7 @@ def test_a_hang_before_a_restart_comes_first(browser, tmp_path):
     assert browser.text("h1") == "Missing rank: rank 1 on node01"
     assert [row[0] for row in browser.rows("launches")] == [
         "again5", "again4", "again3", "again2", "again1", "hung"]
-    assert browser.each("article", "!!e.querySelector('.heat')") == [1, 1, 1, 0, 0, 1]
+    assert browser.each("article", "!!e.querySelector('.heat')") == [1, 1, 0, 0, 0, 1]
 
     browser.open(page(tmp_path / "run", tmp_path, "--launch", "latest"))
     assert browser.text("h1") == "No hang, straggler or slow link found"
