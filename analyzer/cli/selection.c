@@ -1,5 +1,7 @@
 #include "analyzer/cli/selection.h"
 
+#include "analyzer/text/progress.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -77,9 +79,19 @@ static bool parse_time(const char *text, const struct launch *launch, int64_t *n
 	return true;
 }
 
+static void show_progress(double fraction)
+{
+	static struct progress_line line;
+
+	if (fraction < 1)
+		progress_show(&line, "Reading the traces", fraction);
+	else
+		progress_clear(&line);
+}
+
 struct sweep_range selection_range(const Selection *selection, const struct launch *launch)
 {
-	struct sweep_range range = { INT64_MIN, INT64_MAX, selection->jobs };
+	struct sweep_range range = { INT64_MIN, INT64_MAX, selection->jobs, show_progress };
 
 	if (selection->from)
 		parse_time(selection->from, launch, &range.from_ns);

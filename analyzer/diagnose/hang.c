@@ -101,6 +101,13 @@ static char *place_words(const struct operation *operation, bool exact)
 			       operation->comm->size);
 }
 
+static char *finished_words(const struct tail *tail, bool exact)
+{
+	if (!tail->last_finished.comm && rank_fact(tail->rank, "ends_in_dump"))
+		return g_strdup("(not in the dump)");
+	return place_words(&tail->last_finished, exact);
+}
+
 static char *waiting_words(const struct waiter *waiter, bool exact)
 {
 	g_autofree char *place = place_words(waiter->first, exact);
@@ -131,7 +138,7 @@ static GPtrArray *fold_standings(const Waits *waits, const Diagnosis *diagnosis,
 	     waiter < waits->waiters + waits->launch->ranks->len; waiter++) {
 		bool at_fault = findings_name(diagnosis->findings, NULL, SEVERITY_CRITICAL,
 					      waiter->tail->rank);
-		g_autofree char *last = place_words(&waiter->tail->last_finished, exact),
+		g_autofree char *last = finished_words(waiter->tail, exact),
 				*now = waiting_words(waiter, exact);
 		char *key = g_strdup_printf("%d %s|%s", at_fault, last ? last : "", now ? now : "");
 		struct standing *standing = g_hash_table_lookup(known, key);

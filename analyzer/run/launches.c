@@ -254,7 +254,7 @@ bool launch_is_complete(const struct launch *launch)
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		const struct rank *rank = launch->ranks->pdata[r];
 
-		if (!rank_is_whole(rank) || rank->last.ending == NT_STILL_RUNNING ||
+		if (!rank_lists_everything(rank) || rank->last.ending == NT_STILL_RUNNING ||
 		    rank->last.unfinished_operations || rank->open_operations->len)
 			return false;
 	}

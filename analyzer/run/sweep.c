@@ -314,6 +314,15 @@ static bool end_step(struct sweeper *sweeper, unsigned jobs, GError **error)
 	return true;
 }
 
+static void report_progress(const struct sweeper *sweeper)
+{
+	const struct sweep_range *range = sweeper->range;
+	double from_ns = MAX(range->from_ns, sweeper->launch->start_ns), to_ns = MIN(range->to_ns, sweeper->launch->end_ns);
+
+	if (range->progress && sweeper->until_ns < to_ns && from_ns < to_ns)
+		range->progress((sweeper->until_ns - from_ns) / (to_ns - from_ns));
+}
+
 static bool run_steps(struct sweeper *sweeper, unsigned jobs, GError **error)
 {
 	g_autoptr(Workers) workers = workers_new(jobs);
@@ -339,6 +348,7 @@ static bool run_steps(struct sweeper *sweeper, unsigned jobs, GError **error)
 		workers_run(workers, ranks, deliver_track, sweeper);
 		if (!end_step(sweeper, jobs, error))
 			return false;
+		report_progress(sweeper);
 	}
 	return true;
 }
@@ -377,6 +387,8 @@ bool sweep(struct launch *launch, const struct sweep_range *range, const struct 
 	for (unsigned i = 0; i < jobs; i++)
 		reader_init(&sweeper.readers[i]);
 	done = run_steps(&sweeper, jobs, error);
+	if (range->progress)
+		range->progress(1);
 	if (clocks)
 		clocks_report(sweeper.clocks, clocks);
 

@@ -9,7 +9,8 @@
 /* A row is in the range if it ended there or, where its end is not known, was issued there. */
 struct sweep_range {
 	int64_t from_ns, to_ns; /* INT64_MIN and INT64_MAX for no limit */
-	unsigned jobs;		/* threads */
+	unsigned jobs; /* threads */
+	void (*progress)(double fraction); /* or NULL; 1 at the end, also after a failure */
 };
 
 /* Operations that are numbered together: one function of a communicator, or the messages from

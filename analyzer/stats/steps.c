@@ -99,7 +99,8 @@ static void on_operations(void *data, const struct op_batch *batch)
 {
 	struct finder *finder = data;
 
-	if (batch->rank != finder->rank)
+	/* A dump or a sample has too few of the operations. */
+	if (batch->rank != finder->rank || rank_fact(batch->rank, "ends_in_dump") || rank_fact(batch->rank, "sampled"))
 		return;
 
 	g_autofree struct kind **kinds = g_new(struct kind *, batch->shape_count);
