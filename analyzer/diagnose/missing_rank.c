@@ -61,13 +61,17 @@ struct suspect {
 	enum symptom symptom;
 };
 
-static bool only_receivers_wait(const Waits *waits)
+/* A server's ranks wait for the next request in a receive. So do a training pipeline's, but they
+ * also answer their senders, with gradients. */
+static bool all_await_a_request(const Waits *waits)
 {
 	for (unsigned b = 0; b < waits->blockages->len; b++) {
 		const struct blockage *blockage = waits->blockages->pdata[b];
-		unsigned func = blockage->operation.row.func;
+		const struct operation *operation = &blockage->operation;
+		const struct tail *tail = waits->waiters[blockage->first_rank->index].tail;
 
-		if (blockage->is_reached && func != NT_RECV && func != NT_BROADCAST)
+		if (blockage->is_reached && operation->row.func != NT_BROADCAST &&
+		    (operation->row.func != NT_RECV || tail_progress(tail, operation->comm, NT_SEND, NT_BY_PEER, operation->row.peer)))
 			return false;
 	}
 	return true;
@@ -78,8 +82,7 @@ static bool is_usual_pause(const Waits *waits, const struct waiter *waiter)
 {
 	const struct tail *tail = waiter->tail;
 
-	return waiter->waited_ns <= tail->longest_pause_ns * 5 / 4 ||
-	       (tail->idle_spells >= 2 && only_receivers_wait(waits));
+	return waiter->waited_ns <= tail->longest_pause_ns * 5 / 4 || (!waiter->first && tail->idle_spells >= 2 && all_await_a_request(waits));
 }
 
 /* Neither waiting for someone, nor inside something that is stuck for its own reasons. */

@@ -67,7 +67,7 @@ struct spell periods_within(const Periods *periods, int64_t from_ns, int64_t to_
 	while (within.first < within.end &&
 	       period_start_ns(periods, within.first) < from_ns - width_ns)
 		within.first++;
-	while (within.end > within.first && period_start_ns(periods, within.end) > to_ns + width_ns)
+	while (within.end > within.first && period_start_ns(periods, within.end) - width_ns > to_ns)
 		within.end--;
 	return within;
 }

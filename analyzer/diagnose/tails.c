@@ -126,6 +126,7 @@ static void on_operations(void *data, const struct op_batch *batch)
 		struct progress *progress = notes[batch->shape[i]].progress;
 		const struct meeting *meeting = batch->meeting[i];
 
+		prefetch_meeting(batch, i);
 		progress->issued = MAX(progress->issued, batch->seq[i] + 1);
 		if (!meeting || meeting->complete)
 			progress->unmatched.comm = NULL;

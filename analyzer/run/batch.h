@@ -28,6 +28,7 @@ struct stream_run {
 	struct stream *stream;
 	struct batch *batch;
 	unsigned begin, end;
+	uint64_t highest_seq; /* once joined */
 };
 
 struct batch {
@@ -45,7 +46,6 @@ struct batch {
 	int64_t open_until_ns;	      /* when its unfinished rows were last seen so */
 	struct clock_model clock;
 	unsigned joined_step; /* 0 until it is */
-	size_t rows_ready;    /* the first ones, whose meetings need no more waiting for */
 };
 
 /* From the block in `decoder`, or from rows in flight. NULL if none is of a known communicator. */

@@ -13,9 +13,10 @@ enum { PAGE_SEATS = 16, CROWDED_PAGES = 256 };
 
 struct seat {
 	struct meeting meeting;
-	int64_t finished_ns, open_until_ns;
+	uint64_t last_mark; /* of the last shape and clock joined */
+	int64_t untimed_end_ns, open_until_ns;
 	uint32_t clock, root;
-	bool closed, several_clocks;
+	bool several_clocks;
 };
 
 struct page {
@@ -39,7 +40,7 @@ struct matched_comm {
 	GMutex lock;
 	GHashTable *streams;
 	GPtrArray *awake; /* the streams that have pages */
-	GArray *offers;
+	GPtrArray *offers; /* struct stream_run */
 	GPtrArray *spare_pages;
 	int64_t all_from_ns, all_until_ns; /* the time that every member's trace covers */
 };
@@ -72,7 +73,7 @@ struct meetings *meetings_new(const struct launch *launch)
 		matched->streams =
 			g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, stream_free);
 		matched->awake = g_ptr_array_new();
-		matched->offers = g_array_new(FALSE, FALSE, sizeof(struct stream_run));
+		matched->offers = g_ptr_array_new();
 		matched->spare_pages = g_ptr_array_new_with_free_func(g_free);
 		matched->all_until_ns = INT64_MAX;
 		for (int m = 0; m < comm->size; m++) {
@@ -94,7 +95,7 @@ void meetings_free(struct meetings *meetings)
 
 		g_hash_table_unref(matched->streams);
 		g_ptr_array_unref(matched->awake);
-		g_array_unref(matched->offers);
+		g_ptr_array_unref(matched->offers);
 		g_ptr_array_unref(matched->spare_pages);
 		g_mutex_clear(&matched->lock);
 	}
@@ -149,11 +150,10 @@ struct stream *meetings_stream(struct meetings *meetings, const struct op_shape 
 void meetings_offer(struct meetings *meetings, struct batch *batch)
 {
 	batch->view.meeting = (const struct meeting *const *)batch->meeting;
-	for (const struct stream_run *run = batch->runs; run < batch->runs + batch->run_count;
+	for (struct stream_run *run = batch->runs; run < batch->runs + batch->run_count;
 	     run++) {
 		if (run->stream)
-			g_array_append_vals(meetings->comms[run->stream->comm->index].offers, run,
-					    1);
+			g_ptr_array_add(meetings->comms[run->stream->comm->index].offers, run);
 		for (unsigned i = run->begin; !run->stream && i < run->end; i++)
 			batch->meeting[batch->order[i]] = NULL;
 	}
@@ -211,57 +211,54 @@ static inline void note_latest(struct latest *latest, int64_t ns, int comm_rank)
 	latest->ns = MAX(latest->ns, ns);
 }
 
-static inline void take_seat(struct seat *seat, const struct batch *batch,
-			     const struct op_shape *shape, uint64_t seq)
+static void take_seat(struct seat *seat, const struct batch *batch, const struct op_shape *shape, uint64_t seq)
 {
-	seat->meeting = (struct meeting){
-		.seq = seq,
-		.aligned = true,
-		.barrier = nt_is_barrier(shape->keys.func),
-		.signature = shape->signature,
-		.issue = { INT64_MIN, INT64_MIN },
-		.start = { INT64_MIN, INT64_MIN },
-		.first_start_ns = INT64_MAX,
-		.last_end_ns = INT64_MIN,
-		.shortest_ns = INT64_MAX,
+	*seat = (struct seat){
+		.meeting = {
+			.seq = seq,
+			.aligned = true,
+			.barrier = nt_is_barrier(shape->keys.func),
+			.signature = shape->signature,
+			.issue = { INT64_MIN, INT64_MIN },
+			.start = { INT64_MIN, INT64_MIN },
+			.first_start_ns = INT64_MAX,
+			.last_end_ns = INT64_MIN,
+			.shortest_ns = INT64_MAX,
+		},
+		.clock = batch->view.rank->clock_index,
+		.root = batch->clock.root,
 	};
-	seat->finished_ns = seat->open_until_ns = 0;
-	seat->clock = batch->view.rank->clock_index;
-	seat->root = batch->clock.root;
-	seat->closed = seat->several_clocks = false;
 }
 
-static inline void join_row(struct seat *seat, const struct batch *batch, size_t row,
-			    bool sums_sizes)
+/* What depends only on a row's shape and its batch's clock. Joining it twice changes nothing. */
+static void join_shape(struct seat *seat, const struct batch *batch, const struct op_shape *shape, bool sums_sizes)
 {
-	const struct op_shape *shape = &batch->shapes[batch->shape[row]];
-	int64_t start_ns = batch->start_ns[row], end_ns = batch->end_ns[row];
 	struct meeting *meeting = &seat->meeting;
 
-	if (!meeting->arrived)
-		take_seat(seat, batch, shape, batch->seq[row]);
-	meeting->arrived++;
 	meeting->mismatched |= meeting->signature != shape->signature;
-	meeting->size =
-		sums_sizes ? meeting->size + batch->sent[row] : MAX(meeting->size, shape->size);
+	meeting->size = sums_sizes ? meeting->size : MAX(meeting->size, shape->size);
 	meeting->algo = MAX(meeting->algo, shape->keys.algo);
 	meeting->proto = MAX(meeting->proto, shape->keys.proto);
+	meeting->end_is_early |= shape->gpu_timed && shape->keys.timing == NT_GPU_END_EARLY;
 	meeting->aligned &= seat->root == batch->clock.root;
-	seat->several_clocks |= seat->clock != batch->view.rank->clock_index;
 	meeting->wait_bound_ns = MAX(meeting->wait_bound_ns, batch->clock.error_ns);
-	note_latest(&meeting->issue, batch->issue_ns[row], shape->comm_rank);
-	if (G_UNLIKELY(!shape->counted)) {
-		seat->open_until_ns = shape->keys.flags & NT_ABANDONED
-					      ? INT64_MAX
-					      : MAX(seat->open_until_ns, batch->open_until_ns);
+	seat->several_clocks |= seat->clock != batch->view.rank->clock_index;
+	if (!shape->counted)
+		seat->open_until_ns = shape->keys.flags & NT_ABANDONED ? INT64_MAX : MAX(seat->open_until_ns, batch->open_until_ns);
+}
+
+static inline void join_times(struct seat *seat, const struct op_shape *shape, int64_t issue_ns, int64_t start_ns, int64_t end_ns)
+{
+	struct meeting *meeting = &seat->meeting;
+
+	note_latest(&meeting->issue, issue_ns, shape->comm_rank);
+	if (G_UNLIKELY(!shape->gpu_timed)) {
+		meeting->counted += shape->counted;
+		seat->untimed_end_ns = MAX(seat->untimed_end_ns, shape->counted ? end_ns : 0);
 		return;
 	}
 	meeting->counted++;
-	seat->finished_ns = MAX(seat->finished_ns, end_ns);
-	if (G_UNLIKELY(!shape->gpu_timed))
-		return;
 	meeting->timed++;
-	meeting->end_is_early |= shape->keys.timing == NT_GPU_END_EARLY;
 	note_latest(&meeting->start, start_ns, shape->comm_rank);
 	meeting->first_start_ns = MIN(meeting->first_start_ns, start_ns);
 	meeting->last_end_ns = MAX(meeting->last_end_ns, end_ns);
@@ -269,21 +266,45 @@ static inline void join_row(struct seat *seat, const struct batch *batch, size_t
 	meeting->longest_ns = MAX(meeting->longest_ns, end_ns - start_ns);
 }
 
+static inline void join_row(struct seat *seat, const struct batch *batch, size_t row, uint64_t clock_mark, bool sums_sizes)
+{
+	const struct op_shape *shape = &batch->shapes[batch->shape[row]];
+	uint64_t mark = shape->mark ^ clock_mark;
+	bool is_first = !seat->meeting.arrived;
+
+	if (is_first)
+		take_seat(seat, batch, shape, batch->seq[row]);
+	if (is_first || mark != seat->last_mark || !shape->counted)
+		join_shape(seat, batch, shape, sums_sizes);
+	seat->last_mark = mark;
+	seat->meeting.arrived++;
+	if (sums_sizes)
+		seat->meeting.size += batch->sent[row];
+	join_times(seat, shape, batch->issue_ns[row], batch->start_ns[row], batch->end_ns[row]);
+}
+
+static inline int64_t finished_ns(const struct seat *seat)
+{
+	return MAX(seat->untimed_end_ns, seat->meeting.last_end_ns);
+}
+
 static inline void conclude(struct seat *seat)
 {
 	struct meeting *meeting = &seat->meeting;
 
 	/* A killed job's last heartbeats are up to a second apart. */
-	meeting->stuck = seat->open_until_ns && seat->open_until_ns - SECOND_NS > seat->finished_ns;
+	meeting->stuck = seat->open_until_ns && seat->open_until_ns - SECOND_NS > finished_ns(seat);
 	meeting->wait_bound_ns =
 		SAME_HOST_ERROR_NS + (seat->several_clocks ? 2 * meeting->wait_bound_ns : 0);
 }
 
-static void join_run(struct matched_comm *matched, const struct stream_run *run, unsigned step)
+static void join_run(struct matched_comm *matched, struct stream_run *run, unsigned step)
 {
 	struct matched_stream *stream = (struct matched_stream *)run->stream;
 	bool sums_sizes = stream->stream.numbering == NT_BY_EXCHANGE;
 	struct batch *batch = run->batch;
+	uint64_t clock_mark = (((uint64_t)batch->view.rank->clock_index << 32 | batch->clock.root) * 0x9e3779b97f4a7c15u + batch->clock.error_ns) * 0xff51afd7ed558ccdu;
+	uint64_t highest_seq = 0;
 	struct page *page = NULL;
 
 	if (!stream->awake)
@@ -294,6 +315,7 @@ static void join_run(struct matched_comm *matched, const struct stream_run *run,
 		uint64_t seq = batch->seq[row];
 		struct seat *seat;
 
+		highest_seq = MAX(highest_seq, seq);
 		batch->meeting[row] = NULL;
 		if (G_UNLIKELY(seq < stream->next_seq))
 			continue;
@@ -304,7 +326,7 @@ static void join_run(struct matched_comm *matched, const struct stream_run *run,
 		seat = &page->seats[seq % PAGE_SEATS];
 		if (G_UNLIKELY(seat->meeting.arrived >= stream->expected))
 			continue;
-		join_row(seat, batch, row, sums_sizes);
+		join_row(seat, batch, row, clock_mark, sums_sizes);
 		batch->meeting[row] = &seat->meeting;
 		if (seat->meeting.arrived == stream->expected) {
 			seat->meeting.complete = true;
@@ -312,16 +334,28 @@ static void join_run(struct matched_comm *matched, const struct stream_run *run,
 			conclude(seat);
 		}
 	}
+	run->highest_seq = highest_seq;
 }
 
-bool meeting_is_final(const struct meeting *meeting)
+bool stream_run_is_final(const struct stream_run *run)
 {
-	return meeting->complete || ((const struct seat *)meeting)->closed;
+	const struct matched_stream *stream = (const struct matched_stream *)run->stream;
+
+	if (!stream || run->highest_seq < stream->next_seq)
+		return true;
+	/* From the end, since the newest rows are the likeliest to be waiting. */
+	for (unsigned i = run->end; i-- > run->begin;) {
+		const struct meeting *meeting = run->batch->meeting[run->batch->order[i]];
+
+		if (meeting && !meeting->complete && meeting->seq >= stream->next_seq)
+			return false;
+	}
+	return true;
 }
 
 int64_t meeting_time(const struct meeting *meeting)
 {
-	return MAX(meeting->issue.ns, ((const struct seat *)meeting)->finished_ns);
+	return MAX(meeting->issue.ns, finished_ns((const struct seat *)meeting));
 }
 
 static bool can_close(const struct matched_comm *matched, const struct matched_stream *stream,
@@ -372,7 +406,7 @@ static bool close_page(struct matched_comm *matched, struct matched_stream *stre
 			meeting->stuck |=
 				round->saw_everything && was_skipped(matched, stream, meeting);
 		}
-		seat->closed = true;
+		
 		stream->next_seq = meeting->seq + 1;
 		round->report(round->data, &stream->stream, meeting);
 	}
@@ -418,9 +452,9 @@ void meetings_convene(struct meetings *meetings, unsigned comm, const struct mee
 	unsigned known = matched->awake->len;
 
 	for (unsigned i = 0; i < matched->offers->len; i++)
-		join_run(matched, &g_array_index(matched->offers, struct stream_run, i),
+		join_run(matched, matched->offers->pdata[i],
 			 round->step);
-	g_array_set_size(matched->offers, 0);
+	g_ptr_array_set_size(matched->offers, 0);
 	if (matched->awake->len != known)
 		g_ptr_array_sort(matched->awake, by_key);
 	for (unsigned i = 0; i < matched->awake->len; i++)
@@ -443,27 +477,9 @@ bool meetings_exchange_is_stuck(struct meetings *meetings, const struct comm *co
 	return meeting->arrived && meeting->stuck;
 }
 
-static bool is_fully_timed(const struct meeting *meeting)
-{
-	return meeting->complete && meeting->timed == meeting->arrived && meeting->timed > 1;
-}
-
-int64_t meeting_wait_ns(const struct meeting *meeting, int64_t start_ns, int64_t end_ns)
-{
-	if (!is_fully_timed(meeting))
-		return -1;
-	if (meeting->aligned && meeting->end_is_early)
-		return MAX(meeting->start.ns - start_ns, 0);
-	if (meeting->aligned)
-		return MAX(MIN(meeting->start.ns, end_ns) - start_ns, 0);
-	/* Without a common clock: all end together, so the shortest belongs to the last to start.
-	 */
-	return meeting->barrier ? end_ns - start_ns - meeting->shortest_ns : -1;
-}
-
 int64_t meeting_transfer_ns(const struct meeting *meeting)
 {
-	if (!is_fully_timed(meeting))
+	if (!meeting_is_fully_timed(meeting))
 		return meeting->complete && meeting->timed == 1 && meeting->arrived == 1
 			       ? meeting->shortest_ns
 			       : -1;

@@ -27,8 +27,8 @@ struct meeting_round {
 /* Joins a communicator's queued rows, and reports the meetings that no one else will join. */
 void meetings_convene(struct meetings *meetings, unsigned comm, const struct meeting_round *round);
 
-/* Whether a batch that has rows in it need wait no longer. */
-bool meeting_is_final(const struct meeting *meeting);
+/* Whether no one else will join these rows' meetings. */
+bool stream_run_is_final(const struct stream_run *run);
 
 /* When it counts as having happened. */
 int64_t meeting_time(const struct meeting *meeting);

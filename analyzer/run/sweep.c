@@ -17,7 +17,7 @@
 /* Steps adapt to hold about a block of each rank: more wastes memory, fewer wastes system calls. */
 #define SHORTEST_STEP_NS (SECOND_NS / 16)
 #define LONGEST_STEP_NS (2 * SECOND_NS)
-enum { FEW_ROWS = 1024, MANY_ROWS = 4096, MOST_HELD_ROWS = 4 << 20 };
+enum { FEW_ROWS = 384, MANY_ROWS = 2048, MOST_HELD_ROWS = 4 << 20 };
 
 struct track {
 	struct rank *rank;
@@ -210,14 +210,9 @@ static bool is_ready(const struct sweeper *sweeper, struct batch *batch)
 	if (!sweeper->matches || sweeper->round.last ||
 	    sweeper->round.now_ns - batch->newest_ns > MEETING_WAIT_NS)
 		return true;
-	/* From the end, since the newest rows are the likeliest to be waiting. */
-	for (; batch->rows_ready < batch->view.count; batch->rows_ready++) {
-		const struct meeting *meeting =
-			batch->meeting[batch->view.count - 1 - batch->rows_ready];
-
-		if (meeting && !meeting_is_final(meeting))
+	for (size_t r = 0; r < batch->run_count; r++)
+		if (!stream_run_is_final(&batch->runs[r]))
 			return false;
-	}
 	return true;
 }
 

@@ -19,6 +19,7 @@ static void on_operations(void *data, const struct op_batch *batch)
 		int64_t start_ns = batch->start_ns[i], end_ns = batch->end_ns[i], wait_ns;
 		const struct meeting *meeting = batch->meeting[i];
 
+		prefetch_meeting(batch, i);
 		if (G_UNLIKELY(!shape->counted)) {
 			tally.result.unfinished++;
 			continue;

@@ -1,133 +1,22 @@
 /* The marker of a step is a kind of operation that comes once in it. Layers and microbatches repeat
  * more often, checkpoints and logging less, so it is the rarest regular collective that carries a
- * real part of the traffic: the gradients. Where that is a layer's, as with sharded models, it is
- * the small reduction next above it: the loss. A period in the whole sequence would not survive
- * varying sizes or a checkpoint. */
-#include "analyzer/stats/steps.h"
+ * real part of the traffic: the gradients. Where that is a layer's, it is what stands next above
+ * it: the loss's small reduction, the turn in a pipeline's messages, or a rhythm in its own times.
+ * A period in the whole sequence would not survive varying sizes or a checkpoint. */
+#include "analyzer/stats/recurrence.h"
 
 #include <math.h>
 
-enum { MOST_KINDS = 512, MOST_STRETCHES = 4096, FEWEST_STEPS = 3 };
+enum { FEWEST_STEPS = 3, OFTEN = 8, LONGEST_RHYTHM = 256, FEWEST_REPEATS = 4 };
 
 /* Of the run, the part that a marker must span. It comes after the same number of operations most
  * times or, where steps differ in that, often and at like intervals. */
 #define LEAST_SPAN 0.5
 #define MOST_SPREAD 1.5
-#define OFTEN 8
-
 #define REAL_PART 0.01
+#define CHECKPOINT_NS 2e9
 
-struct kind {
-	uint64_t key;
-	uint64_t size;
-	unsigned func;
-	int64_t first_ns, last_ns;
-	uint64_t last_id, last_distance, like_distances;
-	struct sketch intervals;
-	GArray *stretches;
-	uint64_t steps_a_stretch;
-};
-
-struct finder {
-	const struct rank *rank;
-	GHashTable *by_key;
-	GPtrArray *kinds;
-	int64_t first_ns, last_ns;
-};
-
-static void kind_free(void *data)
-{
-	struct kind *kind = data;
-
-	sketch_clear(&kind->intervals);
-	g_clear_pointer(&kind->stretches, g_array_unref);
-	g_free(kind);
-}
-
-static struct kind *kind_of(struct finder *finder, const struct op_shape *shape)
-{
-	const struct nt_operation *keys = &shape->keys;
-	uint64_t key =
-		(((shape->size * 31 + keys->comm) * 0x9e3779b97f4a7c15u + keys->func) * 65537 +
-		 keys->peer) *
-			0x9e3779b97f4a7c15u >>
-		16;
-	struct kind *kind = g_hash_table_lookup(finder->by_key, &key);
-
-	if (kind || finder->kinds->len == MOST_KINDS || !shape->counted)
-		return shape->counted ? kind : NULL;
-	kind = g_new(struct kind, 1);
-	*kind = (struct kind){ key, shape->size, keys->func,
-			       .stretches = g_array_new(FALSE, TRUE, sizeof(struct step_stretch)),
-			       .steps_a_stretch = 1 };
-	g_hash_table_add(finder->by_key, kind);
-	g_ptr_array_add(finder->kinds, kind);
-	return kind;
-}
-
-static void halve_stretches(struct kind *kind)
-{
-	struct step_stretch *all = (struct step_stretch *)kind->stretches->data;
-
-	for (size_t i = 0; i < MOST_STRETCHES / 2; i++)
-		all[i] = (struct step_stretch){ all[2 * i + 1].end_ns,
-						all[2 * i].steps + all[2 * i + 1].steps,
-						all[2 * i].total_ns + all[2 * i + 1].total_ns };
-	g_array_set_size(kind->stretches, MOST_STRETCHES / 2);
-	kind->steps_a_stretch *= 2;
-}
-
-static void add_interval(struct kind *kind, int64_t end_ns)
-{
-	GArray *stretches = kind->stretches;
-	struct step_stretch *last;
-
-	if (!stretches->len ||
-	    g_array_index(stretches, struct step_stretch, stretches->len - 1).steps ==
-		    kind->steps_a_stretch) {
-		if (stretches->len == MOST_STRETCHES)
-			halve_stretches(kind);
-		g_array_set_size(stretches, stretches->len + 1);
-	}
-	last = &g_array_index(stretches, struct step_stretch, stretches->len - 1);
-	*last = (struct step_stretch){ end_ns, last->steps + 1,
-				       last->total_ns + end_ns - kind->last_ns };
-	sketch_add(&kind->intervals, end_ns - kind->last_ns);
-}
-
-static void on_operations(void *data, const struct op_batch *batch)
-{
-	struct finder *finder = data;
-
-	/* A dump or a sample has too few of the operations. */
-	if (batch->rank != finder->rank || rank_fact(batch->rank, "ends_in_dump") || rank_fact(batch->rank, "sampled"))
-		return;
-
-	g_autofree struct kind **kinds = g_new(struct kind *, batch->shape_count);
-
-	for (size_t s = 0; s < batch->shape_count; s++)
-		kinds[s] = batch->shapes[s].comm ? kind_of(finder, &batch->shapes[s]) : NULL;
-	for (size_t i = 0; i < batch->count; i++) {
-		struct kind *kind = kinds[batch->shape[i]];
-		int64_t end_ns = batch->end_ns[i];
-
-		if (!kind || end_ns < kind->last_ns)
-			continue;
-		if (kind->last_ns)
-			add_interval(kind, end_ns);
-		else
-			kind->first_ns = end_ns;
-		kind->like_distances += batch->id[i] - kind->last_id == kind->last_distance;
-		kind->last_distance = batch->id[i] - kind->last_id;
-		kind->last_id = batch->id[i];
-		kind->last_ns = end_ns;
-		finder->first_ns =
-			MIN(finder->first_ns, kind->intervals.count ? kind->first_ns : INT64_MAX);
-		finder->last_ns = MAX(finder->last_ns, end_ns);
-	}
-}
-
-/* The first of the ranks whose traces lack the least. */
+/* The first of the ranks whose traces lack the least. A dump or a sample has too few operations. */
 static const struct rank *witness(const struct launch *launch)
 {
 	const struct rank *best = NULL;
@@ -135,7 +24,9 @@ static const struct rank *witness(const struct launch *launch)
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		const struct rank *rank = launch->ranks->pdata[r];
 
-		if (!best || (rank->last.operations > 2 * best->last.operations) ||
+		if (rank_fact(rank, "ends_in_dump") || rank_fact(rank, "sampled"))
+			continue;
+		if (!best || rank->last.operations / 2 > best->last.operations ||
 		    (rank_is_whole(rank) && !rank_is_whole(best) && rank->last.operations))
 			best = rank;
 	}
@@ -144,100 +35,168 @@ static const struct rank *witness(const struct launch *launch)
 
 struct visitor steps_begin(const struct launch *launch)
 {
-	struct finder *finder = g_new(struct finder, 1);
-
-	*finder = (struct finder){ witness(launch), g_hash_table_new(g_int64_hash, g_int64_equal),
-				   g_ptr_array_new_with_free_func(kind_free), INT64_MAX };
-	return (struct visitor){ finder, .operations = on_operations };
+	return recurrences_begin(witness(launch));
 }
 
-static bool keeps_time(const struct kind *kind)
+static bool keeps_time(const struct recurrence *kind)
 {
 	return sketch_percentile(&kind->intervals, 80) <=
 	       MOST_SPREAD * sketch_percentile(&kind->intervals, 20);
 }
 
-static bool is_regular(const struct finder *finder, const struct kind *kind)
+static bool is_regular(const Recurrences *all, const struct recurrence *kind)
 {
-	const struct sketch *intervals = &kind->intervals;
-	double median_ns = sketch_percentile(intervals, 50);
+	uint64_t intervals = kind->intervals.count;
 
-	return intervals->count + 1 >= FEWEST_STEPS && median_ns > 0 &&
-	       kind->last_ns - kind->first_ns >=
-		       LEAST_SPAN * (finder->last_ns - finder->first_ns) &&
-	       (2 * kind->like_distances >= intervals->count ||
-		(intervals->count >= OFTEN && keeps_time(kind)));
+	return intervals + 1 >= FEWEST_STEPS && sketch_percentile(&kind->intervals, 50) > 0 &&
+	       kind->last_ns - kind->first_ns >= LEAST_SPAN * (all->last_ns - all->first_ns) &&
+	       (2 * kind->like_distances >= intervals || (intervals >= OFTEN && keeps_time(kind)));
 }
 
 static int rarest_first(const void *left, const void *right)
 {
-	const struct kind *a = *(struct kind *const *)left, *b = *(struct kind *const *)right;
+	const struct recurrence *a = *(struct recurrence *const *)left,
+				*b = *(struct recurrence *const *)right;
 
 	if (a->intervals.count != b->intervals.count)
 		return a->intervals.count < b->intervals.count ? -1 : 1;
 	return (a->size < b->size) - (a->size > b->size);
 }
 
-static bool carries_a_real_part(const struct kind *kind, double all_bytes)
+static bool is_rarer(const struct recurrence *kind, const struct recurrence *other)
 {
-	return !nt_is_p2p(kind->func) &&
-	       (double)kind->size * (kind->intervals.count + 1) >= REAL_PART * all_bytes;
+	return !other || kind->intervals.count + 2 < other->intervals.count;
 }
 
-/* `regular` is rarest first. A kind that comes only a few times counts only if none comes often. */
-static struct kind *rarest_real(GPtrArray *regular, double all_bytes, uint64_t fewest)
+static double bytes_of(const struct recurrence *kind)
+{
+	return (double)kind->size * (kind->intervals.count + 1);
+}
+
+/* `regular` is rarest first. */
+static struct recurrence *rarest(GPtrArray *regular, bool is_sequence, double least_bytes,
+				 uint64_t fewest)
 {
 	for (unsigned k = 0; k < regular->len; k++) {
-		struct kind *kind = regular->pdata[k];
+		struct recurrence *kind = regular->pdata[k];
 
-		if (kind->intervals.count >= fewest && carries_a_real_part(kind, all_bytes))
+		if (kind->is_sequence == is_sequence && kind->intervals.count >= fewest &&
+		    bytes_of(kind) >= least_bytes)
 			return kind;
 	}
 	return NULL;
 }
 
-static struct kind *choose_marker(struct finder *finder)
+/* Whether `real` pauses for seconds as often as `small` comes: a checkpoint and its barrier. */
+static bool marks_checkpoints(const struct recurrence *small, const struct recurrence *real)
 {
-	g_autoptr(GPtrArray) regular = g_ptr_array_new();
-	struct kind *real, *small = NULL;
-	double all_bytes = 0;
+	double pause_ns = sketch_percentile(
+		&real->intervals, 100 - 70.0 * small->intervals.count / real->intervals.count);
 
-	g_ptr_array_sort(finder->kinds, rarest_first);
-	for (unsigned k = 0; k < finder->kinds->len; k++) {
-		struct kind *kind = finder->kinds->pdata[k];
+	return pause_ns > MAX(CHECKPOINT_NS, 10 * sketch_percentile(&real->intervals, 20));
+}
 
-		all_bytes += (double)kind->size * (kind->intervals.count + 1);
-		if (is_regular(finder, kind))
-			g_ptr_array_add(regular, kind);
-	}
-	real = rarest_real(regular, all_bytes, OFTEN);
-	real = real ? real : rarest_real(regular, all_bytes, 0);
+static struct recurrence *loss_above(GPtrArray *regular, const struct recurrence *real,
+				     double real_bytes)
+{
+	struct recurrence *small = NULL;
+
 	for (unsigned k = 0; k < regular->len; k++) {
-		struct kind *kind = regular->pdata[k];
+		struct recurrence *kind = regular->pdata[k];
 
-		if (kind->func != NT_ALL_REDUCE || carries_a_real_part(kind, all_bytes) ||
-		    (real && kind->intervals.count > real->intervals.count + 2))
+		if (kind->func != NT_ALL_REDUCE || bytes_of(kind) >= real_bytes ||
+		    (real && is_rarer(real, kind)))
 			continue;
 		if (kind->intervals.count >= OFTEN || (real && !keeps_time(real)))
 			small = kind;
 	}
-	if (small && (!real || small->intervals.count + 2 < real->intervals.count))
-		return small;
-	return real;
+	return small && real && is_rarer(small, real) && marks_checkpoints(small, real) ? NULL
+											: small;
+}
+
+/* `alone` is set if nothing else agrees with it. */
+static struct recurrence *choose_marker(Recurrences *all, bool *alone)
+{
+	g_autoptr(GPtrArray) regular = g_ptr_array_new();
+	struct recurrence *real, *small, *turn;
+	double real_bytes = 1;
+
+	g_ptr_array_sort(all->all, rarest_first);
+	for (unsigned k = 0; k < all->all->len; k++) {
+		real_bytes += REAL_PART * bytes_of(all->all->pdata[k]);
+		if (is_regular(all, all->all->pdata[k]))
+			g_ptr_array_add(regular, all->all->pdata[k]);
+	}
+	real = rarest(regular, false, real_bytes, OFTEN);
+	real = real ? real : rarest(regular, false, real_bytes, 0);
+	small = loss_above(regular, real, real_bytes);
+	turn = rarest(regular, true, 0, FEWEST_STEPS);
+	*alone = !small && !turn;
+	real = small && is_rarer(small, real) ? small : real;
+	return turn && is_rarer(turn, real) ? turn : real;
+}
+
+static double roughness(const GArray *rhythm, unsigned lag)
+{
+	const float *beats = (const float *)rhythm->data;
+	double sum = 0;
+
+	for (unsigned i = lag; i < rhythm->len; i++)
+		sum += MIN(fabsf(beats[i] - beats[i - lag]), 2);
+	return sum / (rhythm->len - lag);
+}
+
+/* Buckets of one size mark no step, but the forward pass between them repeats in their times. */
+static unsigned beats_a_step(const struct recurrence *marker)
+{
+	const GArray *rhythm = marker->rhythm;
+	double rough = rhythm->len > 1 ? roughness(rhythm, 1) : 0;
+
+	for (unsigned lag = 2; lag <= MIN(rhythm->len / FEWEST_REPEATS, LONGEST_RHYTHM); lag++)
+		if (roughness(rhythm, lag) < rough / 3 && rough * lag > 1 &&
+		    !marks_checkpoints(
+			    &(struct recurrence){ .intervals.count =
+							  marker->intervals.count / lag },
+			    marker))
+			return lag;
+	return 1;
+}
+
+static void take_steps(Steps *steps, const struct recurrence *marker, unsigned beats)
+{
+	struct sketch times = { 0 };
+	struct step_stretch sum = { 0 };
+
+	steps->count = (marker->intervals.count + 1) / beats;
+	for (unsigned i = 0; i < marker->stretches->len; i++) {
+		const struct step_stretch *stretch =
+			&g_array_index(marker->stretches, struct step_stretch, i);
+
+		sum = (struct step_stretch){ stretch->end_ns, sum.steps + stretch->steps,
+					     sum.total_ns + stretch->total_ns };
+		if (sum.steps % beats)
+			continue;
+		sum.steps /= beats;
+		sketch_add(&times, sum.total_ns / sum.steps);
+		g_array_append_val(steps->stretches, sum);
+		sum = (struct step_stretch){ 0 };
+	}
+	steps->time = sketch_distribution(beats > 1 ? &times : &marker->intervals);
+	sketch_clear(&times);
 }
 
 Steps *steps_end(void *data)
 {
-	g_autofree struct finder *finder = data;
-	struct kind *marker = choose_marker(finder);
+	g_autoptr(Recurrences) all = data;
 	Steps *steps = g_new(Steps, 1);
+	bool alone;
+	const struct recurrence *marker = choose_marker(all, &alone);
 
-	steps->count = marker ? marker->intervals.count + 1 : 0;
-	steps->time = sketch_distribution(marker ? &marker->intervals : &(struct sketch){ 0 });
-	steps->stretches = marker ? g_steal_pointer(&marker->stretches)
-				  : g_array_new(FALSE, FALSE, sizeof(struct step_stretch));
-	g_hash_table_unref(finder->by_key);
-	g_ptr_array_unref(finder->kinds);
+	*steps = (Steps){ 0, sketch_distribution(&(struct sketch){ 0 }),
+			  g_array_new(FALSE, FALSE, sizeof(struct step_stretch)) };
+	if (marker)
+		take_steps(steps, marker,
+			   alone && all->all_timed && all->delay_ns ? beats_a_step(marker) : 1);
 	return steps;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+enum { NOTICEABLE_NS = 1000 };
 enum { FIRST_CAPACITY = 16, USUAL_CAPACITY = 1024, GREATEST_CAPACITY = 1 << 16 };
 
 static void make_room(struct time_union *covered)
@@ -50,8 +51,11 @@ void union_insert(struct time_union *covered, int64_t start_ns, int64_t end_ns)
 
 void union_shift(struct time_union *covered, int64_t ns)
 {
-	for (struct span *span = covered->spans;
-	     ns && span && span < covered->spans + covered->count; span++) {
+	/* The fit moves by nanoseconds all the time, which is less than the times are good for. */
+	if (ABS(ns) < NOTICEABLE_NS)
+		return;
+	for (unsigned i = 0; i < covered->count; i++) {
+		struct span *span = &covered->spans[i];
 		span->start_ns += ns;
 		span->end_ns += ns;
 	}

@@ -21,6 +21,8 @@ void union_insert(struct time_union *covered, int64_t start_ns, int64_t end_ns);
 
 static inline void union_add(struct time_union *covered, int64_t start_ns, int64_t end_ns)
 {
+	if (end_ns <= start_ns)
+		return;
 	/* One unsigned comparison for "neither empty nor full". */
 	if (G_UNLIKELY(covered->count - 1 >= covered->capacity - 1 ||
 		       start_ns < covered->spans[covered->count - 1].end_ns)) {
