@@ -54,17 +54,20 @@ void host_check_store(const struct host_check *check,
 		add(data, &(struct nt_host_fact){ section, "fix", check->fix });
 }
 
+static void replace(char **text, const char *value)
+{
+	g_free(*text);
+	*text = g_strdup(value);
+}
+
 void host_check_restore(GPtrArray *checks, const struct nt_host_fact *fact)
 {
 	struct host_check *check = host_check_named(checks, fact->section + strlen(SECTION_CHECK));
-	char **text = g_str_equal(fact->key, "summary") ? &check->summary
-		      : g_str_equal(fact->key, "fix")	? &check->fix
-							: NULL;
 
-	if (text) {
-		g_free(*text);
-		*text = g_strdup(fact->value);
-	}
+	if (g_str_equal(fact->key, "summary"))
+		replace(&check->summary, fact->value);
+	if (g_str_equal(fact->key, "fix"))
+		replace(&check->fix, fact->value);
 	if (g_str_equal(fact->key, "evidence"))
 		g_ptr_array_add(check->evidence, g_strdup(fact->value));
 	for (size_t i = 0; i < G_N_ELEMENTS(statuses); i++)

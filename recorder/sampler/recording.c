@@ -167,7 +167,7 @@ Recording *recording_open(const char *folder, const char *host, void (*warn)(con
 
 void recording_fact(Recording *recording, const char *key, const char *value)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
 	GArray *rows = recording->facts.rows;
 
 	if (!value)
@@ -184,7 +184,7 @@ void recording_fact(Recording *recording, const char *key, const char *value)
 void recording_host_fact(Recording *recording, const char *section, const char *key,
 			 const char *value)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
 
 	if (value)
 		repeated_add(&recording->host_facts,
@@ -210,7 +210,7 @@ void batch_add(struct batch *batch, const char *source, const char *device, cons
 	       uint64_t digits, uint8_t decimals)
 {
 	Recording *recording = batch->recording;
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
 	g_autofree char *key = g_strconcat(source, "\n", device, "\n", metric, NULL);
 	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(recording->series_ids, key));
 
@@ -229,7 +229,7 @@ void batch_add(struct batch *batch, const char *source, const char *device, cons
 void batch_end(struct batch *batch)
 {
 	Recording *recording = batch->recording;
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
 	g_autoptr(GArray) samples = batch->samples;
 
 	if (!samples->len)
@@ -245,14 +245,14 @@ void batch_end(struct batch *batch)
 
 void recording_flush(Recording *recording)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
 
 	flush(recording, NT_STILL_RUNNING);
 }
 
 int64_t recording_keep_alive(Recording *recording)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
 
 	if (g_get_monotonic_time() - recording->flushed_us >= KEEP_ALIVE_US)
 		flush(recording, NT_STILL_RUNNING);
@@ -261,7 +261,7 @@ int64_t recording_keep_alive(Recording *recording)
 
 void recording_end(Recording *recording, enum nt_ending ending)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
 
 	flush(recording, ending);
 	recording->ended = true;

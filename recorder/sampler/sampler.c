@@ -23,7 +23,7 @@ struct sampler {
 /* Whether `flag` was set by then. */
 static bool wait_for(Sampler *sampler, const bool *flag, int64_t until_us)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sampler->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sampler->lock);
 
 	while (!*flag && g_cond_wait_until(&sampler->changed, &sampler->lock, until_us))
 		;
@@ -32,7 +32,7 @@ static bool wait_for(Sampler *sampler, const bool *flag, int64_t until_us)
 
 static void announce(Sampler *sampler, bool *flag)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sampler->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sampler->lock);
 
 	*flag = true;
 	g_cond_broadcast(&sampler->changed);

@@ -34,9 +34,11 @@ def busy_node(tick):
 
 
 def keep_busy(host, gpus, stopped):
+    if gpus:
+        gpus.set(count=GPUS)
     for tick in range(10**6):
         host.write(busy_node(tick))
-        for gpu in range(GPUS):
+        for gpu in range(GPUS if gpus else 0):
             gpus.set(gpu, watts=random.randrange(500, 700), sm=random.randrange(80, 100),
                      memory=random.randrange(30, 50), degrees=random.randrange(60, 70))
         if stopped.wait(1):
@@ -53,24 +55,22 @@ def measure(name, folder, *options):
     for seconds in (5, SECONDS - 5):
         threading.Timer(seconds, note_size).start()
     share = sampling.cost(folder, SECONDS, *options)
-    print(f"{name:52}{share:8.3%} of a core"
+    print(f"{name:32}{share:8.3%} of a core"
           f"{(sizes[1] - sizes[0]) / (SECONDS - 10) * 3600 / 2**20:7.1f} MiB an hour")
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    scratch = pathlib.Path(scratch)
+    scratch, stopped = pathlib.Path(scratch), threading.Event()
+    host = hosts.Host(scratch / "root")
+    gpus = nvml_standin.header_folder() and nvml_standin.Gpus(scratch, scratch / "state")
     measure(f"this machine, {os.cpu_count()} CPUs", scratch / "own")
-    if not nvml_standin.header_folder():
-        sys.exit(print("No nvml.h, so no made-up node: set NVML_HOME."))
-    host, gpus = hosts.Host(scratch / "root"), nvml_standin.Gpus(scratch, scratch / "state")
-    gpus.set(count=GPUS)
-    os.environ |= {key: str(value) for key, value in gpus.env.items()}
-    stopped = threading.Event()
     busy = threading.Thread(target=keep_busy, args=(host, gpus, stopped))
     busy.start()
     try:
-        measure(f"made up: {CPUS} CPUs, {PORTS} ports, {GPUS} stand-in GPUs", scratch / "large",
-                "--root", host.root)
+        measure(f"made up: {CPUS} CPUs, {PORTS} ports", scratch / "large", "--root", host.root)
+        if gpus:
+            os.environ |= {key: str(value) for key, value in gpus.env.items()}
+            measure(f"and {GPUS} stand-in GPUs", scratch / "gpus", "--root", host.root)
     finally:
         stopped.set()
         busy.join()
