@@ -37,33 +37,30 @@ static struct sweep_range with_start_of_hang(const struct launch *launch, struct
 	return range;
 }
 
-/* Over the time in which anything happened: a long hang must not crowd out the steps before it. */
+static struct windows windows_between(int64_t start_ns, int64_t end_ns)
+{
+	return (struct windows){ start_ns, (end_ns - start_ns) / (WINDOWS - 1) + 1 };
+}
+
+/* Over the time in which anything happened: a long hang must not crowd out the steps before it. The
+ * aligned clock is the first rank's. */
 static struct windows windows_over(const struct launch *launch, const struct sweep_range *range)
 {
 	const struct rank *first = launch->ranks->len ? launch->ranks->pdata[0] : NULL;
-	int64_t start_ns = INT64_MAX, end_ns = 0;
+	int64_t start_ns = first ? first->start_ns : 0, end_ns = start_ns;
 
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		const struct rank *rank = launch->ranks->pdata[r];
+		int64_t active_ns = rank->last.last_activity_ns > 0
+					    ? MIN(rank->last.last_activity_ns, rank->end_ns)
+					    : rank->end_ns;
 
-		/* The aligned clock is the first rank's. */
-		if (rank->clock_index != first->clock_index)
-			continue;
-		start_ns = MIN(start_ns, rank->start_ns);
-		end_ns = MAX(end_ns, rank->last.last_activity_ns > 0 &&
-						     rank->last.ending != NT_STILL_RUNNING
-					     ? MIN(rank->last.last_activity_ns, rank->end_ns)
-					     : rank->end_ns);
+		end_ns = MAX(
+			end_ns,
+			active_ns - (rank->clock_index == first->clock_index ? 0 : CLOCK_SLACK_NS));
 	}
-	for (unsigned r = 0; r < launch->ranks->len; r++) {
-		const struct rank *rank = launch->ranks->pdata[r];
-
-		if (rank->last.last_activity_ns - CLOCK_SLACK_NS > end_ns)
-			end_ns = MIN(rank->last.last_activity_ns, rank->end_ns);
-	}
-	start_ns = MAX(MIN(start_ns, end_ns), MIN(range->from_ns, end_ns));
-	end_ns = CLAMP(range->to_ns, start_ns, end_ns);
-	return (struct windows){ start_ns, (end_ns - start_ns) / (WINDOWS - 1) + 1 };
+	start_ns = CLAMP(range->from_ns, start_ns, end_ns);
+	return windows_between(start_ns, CLAMP(range->to_ns, start_ns, end_ns));
 }
 
 static void note(Diagnosis *diagnosis, const char *sentence)
@@ -125,7 +122,8 @@ static void judge(Diagnosis *diagnosis, const struct visitor *visitors,
 	mismatches_end(visitors[MISMATCHES].data, tails, diagnosis->findings, mismatch_ns);
 	exchange_pairs_end(visitors[EXCHANGE_PAIRS].data, diagnosis->findings, mismatch_ns);
 	if (with_the_end) {
-		g_autoptr(Waits) waits = waits_find(launch, tails, mismatch_ns);
+		g_autoptr(Waits) waits =
+			waits_find(launch, tails, mismatch_ns, diagnosis->steps->time.p50);
 
 		explain_hang(waits, diagnosis);
 	}
@@ -144,10 +142,10 @@ static void judge(Diagnosis *diagnosis, const struct visitor *visitors,
 	}
 }
 
-Diagnosis *diagnose(struct launch *launch, const struct sweep_range *wanted, GError **error)
+static Diagnosis *diagnose_over(struct launch *launch, const struct sweep_range *wanted,
+				struct windows windows, GError **error)
 {
 	struct sweep_range range = with_start_of_hang(launch, *wanted);
-	struct windows windows = windows_over(launch, wanted);
 	g_autofree struct clock_report *clocks = g_new0(struct clock_report, launch->clocks + 1);
 	g_autoptr(Diagnosis) diagnosis = g_new(Diagnosis, 1);
 	const struct visitor visitors[VISITORS] = {
@@ -164,6 +162,26 @@ Diagnosis *diagnose(struct launch *launch, const struct sweep_range *wanted, GEr
 				  .notes = g_ptr_array_new_with_free_func(g_free) };
 	judge(diagnosis, visitors, clocks, sees_the_end(launch, wanted));
 	return swept ? g_steal_pointer(&diagnosis) : NULL;
+}
+
+Diagnosis *diagnose(struct launch *launch, const struct sweep_range *range, GError **error)
+{
+	struct windows windows = windows_over(launch, range);
+	Diagnosis *diagnosis = diagnose_over(launch, range, windows, error);
+	GArray *stretches = diagnosis ? diagnosis->steps->stretches : NULL;
+
+	if (!stretches || !stretches->len)
+		return diagnosis;
+
+	const struct step_stretch *first = &g_array_index(stretches, struct step_stretch, 0);
+	int64_t start_ns = first->end_ns - 2 * first->total_ns,
+		end_ns = first[stretches->len - 1].end_ns + first->total_ns;
+
+	/* After a start-up far longer than the steps, they fall in too few windows. */
+	if (end_ns - start_ns > windows.width_ns * (WINDOWS / 8))
+		return diagnosis;
+	diagnosis_free(diagnosis);
+	return diagnose_over(launch, range, windows_between(start_ns, end_ns), error);
 }
 
 void diagnosis_free(Diagnosis *diagnosis)

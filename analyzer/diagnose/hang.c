@@ -36,7 +36,7 @@ static const struct waiter *longest_waiter(const Waits *waits)
 			MAX(waiter->tail->longest_pause_ns, waiter->tail->longest_operation_ns);
 
 		if (waiter->first && waiter->first->row.status >= NT_CALLED &&
-		    waiter->waited_ns >= MAX(LONG_WAIT_NS, usual_ns * 3 / 2) &&
+		    waiter->waited_ns >= MAX(LONG_WAIT_NS, MAX(usual_ns, waits->step_ns) * 3 / 2) &&
 		    (!longest || waiter->since_ns < longest->since_ns))
 			longest = waiter;
 	}

@@ -46,7 +46,7 @@ static double time_elsewhere(const Periods *periods, const struct panelist *memb
 
 static double load(const Periods *periods, const struct panelist *member, unsigned period)
 {
-	return SUM_OF(received);
+	return SUM_OF(load);
 }
 
 /* How long before the last member it issues, as a share of a step. */
@@ -115,23 +115,41 @@ static double cost_of_load(const double *own, const double *surplus, size_t memb
 	return all[0] ? all[1] / all[0] : 0;
 }
 
-/* More tokens for a rank's experts are more work, not a fault. It receives as much again when the
- * results come back, whatever its load, so a surplus can cost up to twice its share. */
+static double *surplus_loads(const struct panel *panel)
+{
+	size_t cells = (size_t)panel->count * (panel->seen.end - panel->seen.first);
+	g_autofree double *usual = g_new(double, cells);
+	double *surplus = excesses(panel, load, usual);
+
+	for (size_t cell = 0; cell < cells; cell++)
+		surplus[cell] = usual[cell] > 0 ? surplus[cell] / usual[cell] : 0;
+	return surplus;
+}
+
+/* More tokens for a rank's experts are more work, not a fault. */
 static void allow_for_load(const struct panel *panel, double *own, const double *usual_own)
 {
 	size_t periods = panel->seen.end - panel->seen.first, cells = panel->count * periods;
-	g_autofree double *usual_load = g_new(double, cells);
-	g_autofree double *surplus = excesses(panel, load, usual_load);
-	double cost;
-
-	for (size_t cell = 0; cell < cells; cell++)
-		surplus[cell] = usual_load[cell] > 0 ? surplus[cell] / usual_load[cell] : 0;
-	cost = MAX(cost_of_load(own, surplus, panel->count, periods), 0);
+	g_autofree double *surplus = surplus_loads(panel);
+	double cost = MAX(cost_of_load(own, surplus, panel->count, periods), 0);
 	for (size_t cell = 0; cell < cells; cell++) {
 		double margin = surplus[cell] > 0 ? 1.3 : 1;
 
 		own[cell] -= MIN(margin * cost, 2 * MAX(usual_own[cell], 0)) * surplus[cell];
 	}
+}
+
+static bool is_used_in_every_layer(const Periods *periods, const struct panelist *member)
+{
+	uint64_t uses = member->share->timed + member->share->untimed;
+
+	for (unsigned c = 0; c < member->timeline->rank->memberships->len; c++) {
+		const struct share *other = member->timeline->shares[c];
+
+		if (other && other->timed + other->untimed > uses)
+			return false;
+	}
+	return uses >= 8 * MAX(periods->step_count, 1);
 }
 
 static struct laggard laggard_of(const struct panel *panel, unsigned member,
@@ -140,13 +158,25 @@ static struct laggard laggard_of(const struct panel *panel, unsigned member,
 	const struct panelist *panelist = &panel->members[member];
 	struct spell whole = { spell->first + panel->seen.first, spell->end + panel->seen.first,
 			       level };
-	double span_ns = period_start_ns(panel->periods, whole.end) -
-			 period_start_ns(panel->periods, whole.first);
 
 	return (struct laggard){
-		panelist->timeline->rank, panel->comm, panelist->comm_rank, whole, panel->seen,
-		level * span_ns
+		panelist->timeline->rank,
+		panel->comm,
+		panelist->comm_rank,
+		whole,
+		panel->seen,
+		level * periods_length_ns(panel->periods, &whole),
+		.in_every_layer = is_used_in_every_layer(panel->periods, panelist),
+		.serves = level > 0.5 && panelist->share->own_broadcasts >= FEWEST_PERIODS,
 	};
+}
+
+/* A gross slowdown that begins just before the end needs a step less. */
+static bool lasts(const double *excess, unsigned periods, double noise, struct spell *spell)
+{
+	return spell_find(excess, periods, LEAST_SHARE, noise, FEWEST_PERIODS, spell) ||
+	       (spell_find(excess, periods, 0.25, 5 * noise, FEWEST_PERIODS - 1, spell) &&
+		spell->first && spell->end == periods);
 }
 
 static void judge_by_gpu_times(const struct panel *panel, GArray *laggards)
@@ -164,8 +194,7 @@ static void judge_by_gpu_times(const struct panel *panel, GArray *laggards)
 		struct spell spell;
 		double others_wait;
 
-		if (!spell_find(own + m * periods, periods, LEAST_SHARE, noise, FEWEST_PERIODS,
-				&spell))
+		if (!lasts(own + m * periods, periods, noise, &spell))
 			continue;
 		here = here ? here : excesses(panel, time_here, NULL);
 		elsewhere = elsewhere ? elsewhere : excesses(panel, time_elsewhere, NULL);
@@ -183,7 +212,7 @@ static void judge_by_gpu_times(const struct panel *panel, GArray *laggards)
 static void judge_by_issue_times(const struct panel *panel, GArray *laggards)
 {
 	size_t periods = panel->seen.end - panel->seen.first;
-	g_autofree double *late = excesses(panel, lead, NULL);
+	g_autofree double *late = excesses(panel, lead, NULL), *surplus = surplus_loads(panel);
 	double noise = pooled_noise(panel, late);
 
 	for (size_t cell = 0; cell < panel->count * periods; cell++)
@@ -196,7 +225,7 @@ static void judge_by_issue_times(const struct panel *panel, GArray *laggards)
 		 */
 		if (!spell_find(late + m * periods, periods, 2 * LEAST_SHARE, noise, FEWEST_PERIODS,
 				&spell) ||
-		    spell.level > 1)
+		    spell.level > 1 || spell_level(surplus + m * periods, &spell) > spell.level / 2)
 			continue;
 		laggard = laggard_of(panel, m, &spell, spell.level);
 		laggard.by_issue_times = true;

@@ -15,12 +15,16 @@ typedef struct periods {
 	const Timelines *timelines;
 	unsigned count;
 	unsigned edges[WINDOWS + 1];
-	double steps_a_window; /* 0 if there are no steps */
-	double step_ns;	       /* NaN likewise */
+	uint64_t steps[WINDOWS];   /* in each; 0 if there are none */
+	double paused_ns[WINDOWS]; /* the longest that a rank paused in it, as for a checkpoint */
+	uint64_t step_count;
+	double step_ns; /* NaN without steps */
 } Periods;
 
 void periods_make(Periods *periods, const Timelines *timelines, const Steps *steps);
 int64_t period_start_ns(const Periods *periods, unsigned period);
+/* Without its pause. */
+double periods_length_ns(const Periods *periods, const struct spell *spell);
 double period_length_ns(const Periods *periods, unsigned period);
 
 /* The periods that lie wholly between two times. */
@@ -41,6 +45,10 @@ struct laggard {
 	double lost_ns;
 	bool waits_elsewhere;
 	bool by_issue_times;
+	bool in_every_layer; /* the communicator is used all through a step, as for tensor
+				parallelism */
+	bool serves; /* it is late mostly with broadcasts of its own: a server that awaits requests
+		      */
 };
 
 /* Those slower than like members of a communicator. They append struct laggard. */

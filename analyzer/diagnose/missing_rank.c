@@ -71,7 +71,9 @@ static bool all_await_a_request(const Waits *waits)
 		const struct tail *tail = waits->waiters[blockage->first_rank->index].tail;
 
 		if (blockage->is_reached && operation->row.func != NT_BROADCAST &&
-		    (operation->row.func != NT_RECV || tail_progress(tail, operation->comm, NT_SEND, NT_BY_PEER, operation->row.peer)))
+		    (operation->row.func != NT_RECV ||
+		     tail_progress(tail, operation->comm, NT_SEND, NT_BY_PEER,
+				   operation->row.peer)))
 			return false;
 	}
 	return true;
@@ -82,7 +84,11 @@ static bool is_usual_pause(const Waits *waits, const struct waiter *waiter)
 {
 	const struct tail *tail = waiter->tail;
 
-	return waiter->waited_ns <= tail->longest_pause_ns * 5 / 4 || (!waiter->first && tail->idle_spells >= 2 && all_await_a_request(waits));
+	int64_t usual_ns = MAX(tail->longest_awaited_ns[true],
+			       waiter->first ? 0 : tail->longest_awaited_ns[false]);
+
+	return waiter->awaited_in->waited_ns <= MAX(usual_ns * 5 / 4, waits->step_ns) ||
+	       (!waiter->first && tail->idle_spells >= 2 && all_await_a_request(waits));
 }
 
 /* Neither waiting for someone, nor inside something that is stuck for its own reasons. */
@@ -136,10 +142,13 @@ static void add_one(const Waits *waits, const struct suspect *suspect, GPtrArray
 	finding->since_ns = suspect->blockage->since_ns;
 	finding_set_comm(finding, operation->comm);
 	finding_set_ranks(finding, ranks);
-	if (ranks->len > 1 && (symptom != DIED || !one_host)) {
+	if (ranks->len > 1) {
 		finding_name_no_rank(finding, one_host);
-		finding_evidence(finding, "They may all be waiting for one of them outside NCCL, "
-					  "which the trace cannot show.");
+		finding_evidence(finding, symptom == DIED
+						  ? "They stopped together: their hosts went down, "
+						    "or the launcher killed them after one had."
+						  : "They may all be waiting for one of them "
+						    "outside NCCL, which the trace cannot show.");
 	}
 	cite_blockage(finding, waits, suspect->blockage);
 	if (symptom == DIED)
@@ -245,13 +254,38 @@ static void suspect_the_left_behind(const Waits *waits, const struct blockage *b
 	}
 }
 
+static bool had_entered(const struct waiter *waiter)
+{
+	struct operation awaited =
+		operation_seen_by(&waiter->awaited_in->operation, waiter->tail->rank);
+	const struct progress *progress =
+		tail_progress(waiter->tail, awaited.comm, awaited.row.func, awaited.row.numbering,
+			      awaited.row.peer);
+
+	return waiter->tail->open->len || (progress && progress->issued > awaited.row.seq);
+}
+
+/* A launcher that loses one worker kills the rest on that host, who were waiting for it by then. */
+static bool was_killed_with_another(const Waits *waits, const struct waiter *waiter)
+{
+	for (const struct waiter *other = waits->waiters;
+	     waiter->is_gone && other < waits->waiters + waits->launch->ranks->len; other++)
+		if (other->is_gone && other->awaited_in &&
+		    other->tail->rank->host_index == waiter->tail->rank->host_index &&
+		    other->tail->end_ns < waiter->tail->end_ns - LONG_WAIT_NS / 3 &&
+		    had_entered(waiter))
+			return true;
+	return false;
+}
+
 unsigned find_missing_ranks(const Waits *waits, GPtrArray *findings)
 {
 	g_autoptr(GArray) suspects = g_array_new(FALSE, FALSE, sizeof(struct suspect));
 
 	for (const struct waiter *waiter = waits->waiters;
 	     waiter < waits->waiters + waits->launch->ranks->len; waiter++) {
-		if (!waiter->awaited_in || waiter->is_busy || !waits_for_nothing(waiter))
+		if (!waiter->awaited_in || waiter->is_busy || !waits_for_nothing(waiter) ||
+		    was_killed_with_another(waits, waiter))
 			continue;
 
 		struct suspect suspect = { waiter, waiter->awaited_in, symptom_of(waits, waiter) };

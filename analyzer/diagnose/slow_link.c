@@ -241,29 +241,46 @@ static int worst_first(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-/* Counts, and may remove, the links after the first that share its sender or its receiver. */
-static unsigned take_related(GArray *links, bool by_receiver, bool remove)
+static bool touches(const struct slow_link *link, unsigned host)
 {
-	const struct slow_link first = g_array_index(links, struct slow_link, 0);
-	unsigned related = 0;
-
-	for (unsigned i = links->len; i-- > 1;) {
-		const struct slow_link *link = &g_array_index(links, struct slow_link, i);
-
-		if (by_receiver ? link->receiver != first.receiver : link->sender != first.sender)
-			continue;
-		related++;
-		if (remove)
-			g_array_remove_index(links, i);
-	}
-	return related;
+	return link->sender->host_index == host || link->receiver->host_index == host;
 }
 
+static unsigned links_touching(GArray *links, unsigned host)
+{
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < links->len; i++)
+		count += touches(&g_array_index(links, struct slow_link, i), host);
+	return count;
+}
+
+/* Removes the links that touch the host, and returns the worst that leaves it, or else the worst.
+ */
+static struct slow_link take_links(GArray *links, unsigned host)
+{
+	struct slow_link worst = g_array_index(links, struct slow_link, 0);
+
+	for (unsigned i = links->len; i-- > 0;) {
+		const struct slow_link *link = &g_array_index(links, struct slow_link, i);
+
+		if (!touches(link, host))
+			continue;
+		worst = link->sender->host_index == host ? *link : worst;
+		g_array_remove_index(links, i);
+	}
+	return worst;
+}
+
+/* The end that more of the slow links share is the one at fault. */
 static void report(const struct launch *launch, GArray *links, GPtrArray *findings)
 {
-	const struct slow_link link = g_array_index(links, struct slow_link, 0);
-	bool by_receiver = take_related(links, true, false) > take_related(links, false, false);
-	unsigned related = take_related(links, by_receiver, true);
+	const struct slow_link *first = &g_array_index(links, struct slow_link, 0);
+	unsigned at_sender = links_touching(links, first->sender->host_index),
+		 at_receiver = links_touching(links, first->receiver->host_index);
+	const struct rank *suspect = at_receiver > at_sender ? first->receiver : first->sender;
+	unsigned related = MAX(at_sender, at_receiver) - 1;
+	struct slow_link link = take_links(links, suspect->host_index);
 	struct finding *finding =
 		finding_add(findings, "slow_link", SEVERITY_WARNING, launch, link.sender);
 	g_autofree char *from = rank_words(link.sender, true),
@@ -272,8 +289,8 @@ static void report(const struct launch *launch, GArray *links, GPtrArray *findin
 	finding_set_peer(finding, link.receiver);
 	finding->since_ns = link.since_ns;
 	finding->until_ns = link.until_ns;
-	finding->exclude_host = !by_receiver;
-	finding->exclude_peer_host = by_receiver;
+	finding->exclude_host = link.sender->host_index == suspect->host_index;
+	finding->exclude_peer_host = !finding->exclude_host;
 	finding->summary = g_strdup_printf(
 		"The link from %s to %s runs at %.3g GB/s, %.0f%% of the others' rate, since %s.",
 		from, to, link.rate, 100 * link.rate / link.usual_rate,
@@ -283,16 +300,29 @@ static void report(const struct launch *launch, GArray *links, GPtrArray *findin
 		"Sends of the same size and protocol reach %.3g GB/s on %u other link%s (median).",
 		link.usual_rate, link.others, text_plural(link.others));
 	if (related)
-		finding_evidence(
-			finding, "%u more slow link%s %s, which points at that network card.",
-			related, text_plural(related),
-			by_receiver ? "lead to the same receiver" : "come from the same sender");
+		finding_evidence(finding, "%u more of the links to or from %s are slow too.",
+				 related, suspect->host);
+	if (at_sender == at_receiver)
+		finding_evidence(finding,
+				 "The fault may be at either end, or on the path between them.");
 	finding_set_loss(finding, launch, link.lost_ns);
-	finding->next_step = g_strdup_printf("Check the port's rate and error counters (ibstat, "
-					     "perfquery) and the cable on %s, then on %s.",
-					     by_receiver ? link.receiver->host : link.sender->host,
-					     by_receiver ? link.sender->host : link.receiver->host);
-	g_array_remove_index(links, 0);
+	finding->next_step = g_strdup_printf(
+		"Check the port's rate and error counters (ibstat, perfquery) and the cable on %s, "
+		"then on %s.",
+		suspect->host, finding->exclude_host ? link.receiver->host : link.sender->host);
+}
+
+/* On sockets, time on the wire includes waiting for a late receiver. */
+static bool is_its_receivers_doing(const struct slow_link *link, GPtrArray *findings)
+{
+	for (unsigned f = 0; f < findings->len; f++) {
+		const struct finding *finding = findings->pdata[f];
+
+		if (finding->rank == link->receiver->number &&
+		    link->lost_ns < 1.5 * finding->lost_ns)
+			return true;
+	}
+	return false;
 }
 
 static GPtrArray *compared_flows(const struct flows *flows)
@@ -331,9 +361,7 @@ void slow_links_end(void *data, GPtrArray *findings)
 		while (end < all->len && ((struct flow *)all->pdata[end])->link == key)
 			end++;
 		sum_up((struct flow **)all->pdata + first, end - first, &account);
-		/* On sockets, time on the wire includes waiting for a late receiver. */
-		if (judge(flows, &account, &link) &&
-		    !findings_name(findings, "straggler", SEVERITY_WARNING, link.receiver))
+		if (judge(flows, &account, &link) && !is_its_receivers_doing(&link, findings))
 			g_array_append_val(slow, link);
 	}
 	g_array_sort(slow, worst_first);

@@ -61,16 +61,31 @@ static bool has_a_laggard(GPtrArray *stage, GArray *laggards)
 	return false;
 }
 
-static void report(const Periods *periods, GPtrArray *stage, unsigned role,
+static bool began_later(const struct laggard *slow)
+{
+	return slow->spell.first >= slow->seen.first + 2;
+}
+
+/* A pipeline's first and last stages differ by design. */
+static bool is_among_likes(GPtrArray *stages, const unsigned *roles, GPtrArray *stage)
+{
+	unsigned likes = 0;
+
+	for (unsigned s = 0; s < stages->len; s++)
+		likes += roles[((struct rank *)((GPtrArray *)stages->pdata[s])->pdata[0])->index] ==
+			 roles[((struct rank *)stage->pdata[0])->index];
+	return likes > 1;
+}
+
+static void report(const Periods *periods, GPtrArray *stage, bool among_likes,
 		   const struct laggard *slow, GArray *laggards, GPtrArray *findings)
 {
-	bool began_later = slow->spell.first >= slow->seen.first + FEWEST_PERIODS;
-	bool in_the_middle = role == (1u << DIRECTIONS) - 1;
+
 	struct finding *finding;
 
 	if (stage->len <= 2 && has_a_laggard(stage, laggards))
 		return;
-	if ((began_later && ranks_share_a_host(stage)) || (stage->len == 1 && in_the_middle)) {
+	if ((began_later(slow) && ranks_share_a_host(stage)) || (stage->len == 1 && among_likes)) {
 		for (unsigned r = 0; r < stage->len; r++) {
 			g_array_append_vals(laggards, slow, 1);
 			g_array_index(laggards, struct laggard, laggards->len - 1).rank =
@@ -113,22 +128,24 @@ static void compare(const Periods *periods, GPtrArray *stages, const unsigned *r
 	}
 	for (unsigned s = 0; s < stages->len; s++) {
 		const double *own = excess + s * count;
-		struct spell spell;
+		struct laggard slow = { .seen = seen };
 
 		if (!spell_find(own, count, LEAST_SHARE, noise_of(own, count), FEWEST_PERIODS,
-				&spell) ||
-		    spell.level <= slowest.spell.level)
+				&slow.spell))
 			continue;
-		slowest.spell = (struct spell){ spell.first + seen.first, spell.end + seen.first,
-						spell.level };
-		slowest_stage = stages->pdata[s];
+		slow.spell.first += seen.first;
+		slow.spell.end += seen.first;
+		slow.lost_ns = slow.spell.level * periods_length_ns(periods, &slow.spell);
+		if (began_later(&slow) && slow.spell.level > 2 * LEAST_SHARE) {
+			report(periods, stages->pdata[s], false, &slow, laggards, findings);
+		} else if (!began_later(&slow) && slow.spell.level > slowest.spell.level) {
+			slowest = slow;
+			slowest_stage = stages->pdata[s];
+		}
 	}
-	if (!slowest_stage)
-		return;
-	slowest.lost_ns = slowest.spell.level * (period_start_ns(periods, slowest.spell.end) -
-						 period_start_ns(periods, slowest.spell.first));
-	report(periods, slowest_stage, roles[((struct rank *)slowest_stage->pdata[0])->index],
-	       &slowest, laggards, findings);
+	if (slowest_stage)
+		report(periods, slowest_stage, is_among_likes(stages, roles, slowest_stage),
+		       &slowest, laggards, findings);
 }
 
 void compare_stages(const Periods *periods, const unsigned *roles, GArray *laggards,

@@ -40,7 +40,7 @@ static bool is_member(const struct comm *comm, const struct rank *rank)
 /* Issue times do not show own time, so there a peer of another laggard counts as its victim. */
 static bool is_victim(GArray *laggards, const struct laggard *laggard, const unsigned *roles)
 {
-	if (laggard->by_issue_times && roles[laggard->rank->index] && laggard->comm->hosts > 1)
+	if (laggard->by_issue_times && roles[laggard->rank->index] && !laggard->in_every_layer)
 		return true;
 	for (unsigned i = 0; i < laggards->len; i++) {
 		const struct laggard *other = laggard_at(laggards, i);
@@ -65,7 +65,8 @@ static GArray *causes_among(GArray *laggards, const unsigned *roles)
 	for (unsigned i = 0; i < laggards->len; i++) {
 		const struct laggard *laggard = laggard_at(laggards, i);
 
-		if (laggard->lost_ns >= LEAST_LOSS_NS && !is_victim(laggards, laggard, roles) &&
+		if (laggard->lost_ns >= LEAST_LOSS_NS && !laggard->serves &&
+		    !is_victim(laggards, laggard, roles) &&
 		    g_hash_table_add(named, (void *)laggard->rank))
 			g_array_append_vals(causes, laggard, 1);
 	}
@@ -143,8 +144,8 @@ static bool is_in_every_replica(const struct launch *launch, GArray *causes,
 		const struct laggard *other = laggard_at(causes, i);
 
 		like_laggards += other->comm && other->comm->size == laggard->comm->size &&
-				 other->comm_rank == laggard->comm_rank &&
-				 other->comm->hosts == 1 && lag_alike(laggard, other);
+				 other->comm_rank == laggard->comm_rank && other->in_every_layer &&
+				 lag_alike(laggard, other);
 	}
 	return like_laggards > 2 && 4 * like_laggards >= 3 * like_comms;
 }
@@ -240,7 +241,9 @@ static void report(const Periods *periods, const struct laggard *laggard, GPtrAr
 	finding->until_ns = laggard->spell.end + 2 < laggard->seen.end
 				    ? period_start_ns(periods, laggard->spell.end)
 				    : 0;
-	finding->exclude_host = ranks_share_a_host(ranks) && !by_design;
+	/* A stage that was always slow, and has no replica, may just have more work. */
+	finding->exclude_host = ranks_share_a_host(ranks) && !by_design &&
+				(laggard->comm || laggard->spell.first >= laggard->seen.first + 2);
 	describe(finding, periods, laggard, ranks);
 	if (ranks->len > 1) {
 		finding_name_no_rank(finding, ranks_share_a_host(ranks));

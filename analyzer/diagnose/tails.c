@@ -40,7 +40,8 @@ static uint32_t kind_of(const struct nt_operation *row)
 		((row->comm * 31u + row->func) * 65599 + (nt_is_p2p(row->func) ? row->peer : 0)) *
 		2654435761u;
 
-	return (plain & 0xffff0000) | (uint32_t)((operation_signature(row) + plain) * 0x9e3779b97f4a7c15u >> 48);
+	return (plain & 0xffff0000) |
+	       (uint32_t)((operation_signature(row) + plain) * 0x9e3779b97f4a7c15u >> 48);
 }
 
 static inline unsigned pair_slot(uint32_t before, uint32_t kind)
@@ -63,6 +64,22 @@ struct shape_notes {
 	struct progress *progress;
 	uint32_t kind;
 };
+
+static void note_awaited(struct tail *tail, const struct op_batch *batch, size_t row)
+{
+	const struct meeting *meeting = batch->meeting[row];
+	const struct op_shape *shape = &batch->shapes[batch->shape[row]];
+	int64_t awaited_ns = 0;
+	bool for_gpu;
+
+	if (shape->gpu_timed)
+		awaited_ns = batch->start_ns[row] - meeting->first_start_ns;
+	else if (meeting->issue.comm_rank == shape->comm_rank && meeting->arrived > 1)
+		awaited_ns = meeting->issue.ns - meeting->issue.second_ns;
+	for_gpu = batch->start_ns[row] - batch->issue_ns[row] > awaited_ns / 2;
+	tail->longest_awaited_ns[for_gpu] = MAX(tail->longest_awaited_ns[for_gpu], awaited_ns);
+	tail->idle_spells += awaited_ns > IDLE_SPELL_NS;
+}
 
 static void note_history(struct tail *tail, const struct op_batch *batch,
 			 const struct shape_notes *notes)
@@ -87,15 +104,21 @@ static void note_history(struct tail *tail, const struct op_batch *batch,
 		count_habit(&tail->habits[triple_slot(earlier, before, kind)]);
 		earlier = before;
 		before = kind;
-		/* The first of a stream waits for connections. */
-		if (batch->seq[i] && done_ns && batch->meeting[i] && batch->meeting[i]->complete) {
+		/* A communicator's first operations wait for connections. */
+		count_habit(&tail->comm_uses[shape->keys.comm % G_N_ELEMENTS(tail->comm_uses)]);
+		if ((batch->seq[i] ||
+		     tail->comm_uses[shape->keys.comm % G_N_ELEMENTS(tail->comm_uses)] > 8) &&
+		    done_ns && batch->meeting[i] && batch->meeting[i]->complete) {
+			if (G_UNLIKELY(pause_ns > IDLE_SPELL_NS))
+				note_awaited(tail, batch, i);
 			tail->longest_pause_ns = MAX(tail->longest_pause_ns, pause_ns);
 			tail->longest_operation_ns = MAX(tail->longest_operation_ns,
 							 batch->end_ns[i] - batch->start_ns[i]);
-			tail->idle_spells += pause_ns > IDLE_SPELL_NS;
 		}
 		last = batch->end_ns[i] >= done_ns ? i : last;
-		tail->finished_below_id = shape->keys.status == NT_FINISHED ? MAX(tail->finished_below_id, batch->id[i] + 1) : tail->finished_below_id;
+		tail->finished_below_id = shape->keys.status == NT_FINISHED
+						  ? MAX(tail->finished_below_id, batch->id[i] + 1)
+						  : tail->finished_below_id;
 		done_ns = MAX(done_ns, batch->end_ns[i]);
 	}
 	tail->last_kinds[0] = earlier;
@@ -140,7 +163,7 @@ static void on_operations(void *data, const struct op_batch *batch)
 
 		if (operation.row.status != NT_FINISHED) {
 			g_array_append_val(tail->open, operation);
-		continue;
+			continue;
 		}
 		tail->finished_below_id = MAX(tail->finished_below_id, batch->id[i] + 1);
 		if (batch->end_ns[i] > tail->last_done_ns) {
@@ -202,9 +225,14 @@ static void forget_what_it_outlived(struct tail *tail)
 /* Kernel events that close at once, or never come, let a stuck operation be written as issued. */
 static void reopen_the_unproven(struct tail *tail)
 {
-	for (unsigned i = 0; i < MIN(tail->recent_count, RECENT_OPERATIONS) && tail->had_gpu_times; i++)
-		if (tail->recent[i].row.status == NT_ISSUED && tail->recent[i].row.id >= tail->finished_below_id)
+	for (unsigned i = 0; i < MIN(tail->recent_count, RECENT_OPERATIONS); i++) {
+		if (tail->recent[i].row.status != NT_ISSUED ||
+		    tail->recent[i].row.id < tail->finished_below_id)
+			continue;
+		tail->has_unproven = true;
+		if (tail->had_gpu_times)
 			g_array_append_val(tail->open, tail->recent[i]);
+	}
 }
 
 struct tail *tails_end(void *data, const struct launch *launch, const struct clock_report *clocks)

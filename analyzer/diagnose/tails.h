@@ -20,18 +20,21 @@ struct tail {
 	GArray *transfers; /* struct nt_transfer: likewise */
 
 	struct operation last_finished;
-	int64_t last_done_ns; /* its end or, where ends are not known, the last issue */
-	int64_t end_ns;	      /* when it was last known to live */
+	int64_t last_done_ns;	    /* its end or, where ends are not known, the last issue */
+	int64_t end_ns;		    /* when it was last known to live */
 	uint64_t finished_below_id; /* the latest that it is known to have finished, + 1 */
 	bool had_gpu_times;
 
 	int64_t longest_pause_ns, longest_operation_ns; /* after the warm-up */
+	int64_t longest_awaited_ns[2]; /* by others, for its host and for its GPU */
+	uint8_t comm_uses[256];
+	bool has_unproven; /* issued since the last that is known to have finished */
 	unsigned idle_spells;
 
 	struct operation recent[RECENT_OPERATIONS]; /* the last to be written */
 	unsigned recent_count;
 	uint32_t last_kinds[2];
-	uint8_t habits[HABIT_SLOTS]; /* how often one kind of operation followed another */
+	uint8_t habits[HABIT_SLOTS];   /* how often one kind of operation followed another */
 	uint8_t uses[HABIT_SLOTS / 2]; /* how often each came at all */
 };
 

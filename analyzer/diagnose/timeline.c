@@ -1,5 +1,7 @@
 #include "analyzer/diagnose/timeline.h"
 
+#include "analyzer/stats/steps.h"
+
 /* The window that the last operation fell in: the next nearly always does too. */
 struct spot {
 	const struct windows *windows;
@@ -54,12 +56,14 @@ static enum direction direction_of(const struct op_shape *shape)
 	return up ? RECEIVES_FROM_ABOVE : RECEIVES_FROM_BELOW;
 }
 
-static inline void note_gap(struct window *window, float gap_ns)
+static inline void note_gap(struct window *window, float gap_ns, float before_ns)
 {
 	if (G_LIKELY(2 * gap_ns < window->longest_gap_ns))
 		return;
 	if (gap_ns > 2 * window->longest_gap_ns)
 		window->long_gaps_ns = window->long_gaps = 0;
+	if (gap_ns > window->longest_gap_ns)
+		window->longest_gap_before_ns = before_ns;
 	window->longest_gap_ns = MAX(window->longest_gap_ns, gap_ns);
 	window->long_gaps_ns += gap_ns;
 	window->long_gaps++;
@@ -100,12 +104,12 @@ static inline void add_timed(struct timeline *timeline, struct spot *spot,
 	spread(spot, &timeline->windows->busy_ns, stride, end_ns - covered_ns, end_ns);
 	spread(spot, &timeline->windows->kernel_ns, stride, start_ns, end_ns);
 	if (timeline->busy_until_ns)
-		note_gap(window, start_ns - timeline->busy_until_ns);
+		note_gap(window, start_ns - timeline->busy_until_ns,
+			 spot->start_ns - timeline->busy_until_ns);
 	else
 		timeline->first_ns = end_ns;
 	timeline->busy_until_ns = timeline->last_ns = MAX(timeline->busy_until_ns, end_ns);
-	if (batch->received)
-		window->received += batch->received[i];
+
 	if (!share)
 		return;
 	spread(spot, share->kernel_ns, 1, start_ns, end_ns);
@@ -145,6 +149,8 @@ static void add_untimed(struct spot *spot, const struct op_batch *batch, size_t 
 	/* The first of a stream waits for connections. */
 	share->last_issue_ns = batch->seq[i] ? meeting->issue.ns : 0;
 	share->last_lead_ns = meeting->issue.ns - batch->issue_ns[i];
+	if (meeting->issue.ns - meeting->issue.second_ns >= CHECKPOINT_NS)
+		share->last_lead_ns = 0;
 	share->unaligned |= !meeting->aligned;
 	share->clock_error_ns = meeting->wait_bound_ns;
 }
@@ -164,6 +170,12 @@ static void on_operations(void *data, const struct op_batch *batch)
 
 		if (is_message && shape->keys.peer != shape->comm_rank)
 			timeline->messages[direction_of(shape)]++;
+		if (share && shape->keys.func == NT_BROADCAST &&
+		    shape->keys.peer == shape->comm_rank)
+			share->own_broadcasts++;
+		if (batch->sent)
+			timeline->windows[move_to(&spot, batch->end_ns[i])].load +=
+				MAX(batch->sent[i], batch->received[i]);
 		if (G_LIKELY(shape->gpu_timed))
 			add_timed(timeline, &spot, batch, i, share);
 		else if (share && shape->counted)

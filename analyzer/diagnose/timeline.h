@@ -26,16 +26,17 @@ struct window {
 	float kernel_ns;      /* summed over kernels, which may overlap */
 	float late_ns;	      /* it started last, by so much in all */
 	float issued_late_ns; /* the part of that by which its host was late */
-	float received;	      /* bytes in all-to-alls */
+	float load;	      /* bytes in all-to-alls, each in its fuller direction */
 	float longest_gap_ns;
-	float long_gaps_ns; /* those about as long as the longest */
+	float longest_gap_before_ns; /* its part before this window */
+	float long_gaps_ns;	     /* those about as long as the longest */
 	float long_gaps;
 };
 
 /* A rank's part in one communicator's collectives. */
 struct share {
 	const struct comm *comm;
-	uint64_t timed, untimed;
+	uint64_t timed, untimed, own_broadcasts;
 	int64_t first_ns, last_ns;
 	int64_t doubt_ns; /* summed over operations whose ends had to be inferred across clocks */
 	float kernel_ns[WINDOWS];

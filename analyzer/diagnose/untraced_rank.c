@@ -2,17 +2,6 @@
 #include "analyzer/diagnose/hang.h"
 #include "analyzer/text/units.h"
 
-static const char *host_of(const struct launch *launch, const struct comm *comm, int member)
-{
-	if (comm->members[member])
-		return comm->members[member]->host;
-	for (unsigned a = 0; a < launch->absentees->len && comm->numbers[member] >= 0; a++)
-		if (g_array_index(launch->absentees, struct absentee, a).number ==
-		    comm->numbers[member])
-			return g_array_index(launch->absentees, struct absentee, a).host;
-	return NULL;
-}
-
 static bool awaits_only_the_untraced(const struct blockage *blockage)
 {
 	return blockage->is_reached && blockage->is_certain && !blockage->is_explained &&
@@ -34,22 +23,51 @@ static const struct blockage *first_blockage(const Waits *waits)
 	return first;
 }
 
-/* A recorder that dropped records, or that only sampled, may have lost just this operation. */
-static bool trace_is_only_unreliable(const Waits *waits, const struct rank *rank)
+/* Any rank that cannot be seen may be waiting for another such, so all of them are candidates. */
+struct candidates {
+	unsigned count;
+	const char *host; /* if they are known to share one */
+	const struct rank *cut;
+};
+
+static void add_candidate(struct candidates *candidates, GArray *numbers, int number,
+			  const char *host)
 {
-	return rank && !waits->waiters[rank->index].is_cut;
+	candidates->host =
+		!candidates->count++ || g_strcmp0(candidates->host, host) == 0 ? host : NULL;
+	if (number >= 0)
+		g_array_append_val(numbers, number);
 }
 
-static void name_one(struct finding *finding, const struct rank *rank, const char *what)
+static struct candidates find_candidates(const Waits *waits, GArray *numbers)
 {
-	g_autofree char *where =
-		finding->host ? g_strdup_printf(" (%s)", finding->host) : g_strdup("");
+	const struct launch *launch = waits->launch;
+	struct candidates candidates = { 0 };
 
-	finding->rank = g_array_index(finding->ranks, int, 0);
-	finding->gpu_uuid = rank ? g_strdup(rank->gpu_uuid) : NULL;
-	finding->summary =
-		g_strdup_printf("Rank %d%s, whose trace is %s, is the only member not seen in %s.",
-				finding->rank, where, rank ? "cut short" : "missing", what);
+	for (unsigned a = 0; a < launch->absentees->len; a++) {
+		const struct absentee *absentee =
+			&g_array_index(launch->absentees, struct absentee, a);
+
+		add_candidate(&candidates, numbers, absentee->number, absentee->host);
+	}
+	for (unsigned r = 0; r < launch->ranks->len; r++) {
+		if (!waits->waiters[r].is_cut)
+			continue;
+		candidates.cut = launch->ranks->pdata[r];
+		add_candidate(&candidates, numbers, candidates.cut->number, candidates.cut->host);
+	}
+	return candidates;
+}
+
+/* A recorder that dropped records, or that only sampled, may have lost just this operation. */
+static bool has_unreliable_member(const Waits *waits, const struct blockage *blockage)
+{
+	g_autoptr(GPtrArray) ranks = blockage_ranks(blockage, NO_TRACE);
+
+	for (unsigned r = 0; r < ranks->len; r++)
+		if (!waits->waiters[((struct rank *)ranks->pdata[r])->index].is_cut)
+			return true;
+	return rank_fact(blockage->first_rank, "extracted_ranks");
 }
 
 unsigned find_untraced_ranks(const Waits *waits, GPtrArray *findings)
@@ -59,36 +77,35 @@ unsigned find_untraced_ranks(const Waits *waits, GPtrArray *findings)
 	if (!blockage)
 		return 0;
 
-	const struct comm *comm = blockage->operation.comm;
-	const int *members = (const int *)blockage->members[NO_TRACE]->data;
-	unsigned count = blockage->members[NO_TRACE]->len;
-	struct finding *finding =
-		finding_add(findings, "missing_rank", SEVERITY_CRITICAL, waits->launch, NULL);
-	g_autofree char *what = operation_words(&blockage->operation);
-	const char *host = host_of(waits->launch, comm, members[0]);
-	bool decided = !rank_fact(blockage->first_rank, "extracted_ranks");
+	bool unreliable = has_unreliable_member(waits, blockage);
+	struct finding *finding = finding_add(findings, unreliable ? "hang" : "missing_rank",
+					      SEVERITY_CRITICAL, waits->launch, NULL);
+	struct candidates candidates =
+		unreliable ? (struct candidates){ 0 } : find_candidates(waits, finding->ranks);
+	g_autofree char *what = operation_words(&blockage->operation),
+			*ranges = text_ranges(finding->ranks, 8);
+	g_autofree char *where =
+		candidates.host ? g_strdup_printf(" (%s)", candidates.host) : g_strdup("");
 
-	for (unsigned i = 0; i < count; i++) {
-		host = g_strcmp0(host, host_of(waits->launch, comm, members[i])) == 0 ? host : NULL;
-		decided &= !trace_is_only_unreliable(waits, comm->members[members[i]]);
-		if (comm->numbers[members[i]] >= 0)
-			g_array_append_vals(finding->ranks, &comm->numbers[members[i]], 1);
-	}
-	finding_set_comm(finding, comm);
+	finding_set_comm(finding, blockage->operation.comm);
 	finding->since_ns = blockage->since_ns;
-	finding->host = decided ? g_strdup(host) : NULL;
-	finding->exclude_host = decided;
-	if (decided && count == 1 && finding->ranks->len == 1) {
-		name_one(finding, comm->members[members[0]], what);
-	} else {
-		g_autofree char *ranges = text_ranges(finding->ranks, 8);
-
-		finding->kind = decided ? finding->kind : "hang";
+	finding->host = g_strdup(candidates.host);
+	finding->exclude_host = true;
+	if (candidates.count == 1 && finding->ranks->len == 1) {
+		finding->rank = g_array_index(finding->ranks, int, 0);
+		finding->gpu_uuid = candidates.cut ? g_strdup(candidates.cut->gpu_uuid) : NULL;
+		finding->summary = g_strdup_printf(
+			"Rank %d%s, whose trace is %s, is the only member not seen in %s.",
+			finding->rank, where, candidates.cut ? "cut short" : "missing", what);
+	} else if (*ranges) {
 		finding->summary =
-			g_strdup_printf("The job hung in %s. The traces cannot tell why: those of "
-					"%u member%s%s%s%s are missing or incomplete.",
-					what, count, text_plural(count), *ranges ? " (ranks " : "",
-					ranges, *ranges ? ")" : "");
+			g_strdup_printf("The job hung in %s, waiting for one or more of ranks "
+					"%s%s, whose traces are missing or cut short.",
+					what, ranges, where);
+	} else {
+		finding->summary = g_strdup_printf("The job hung in %s. The traces cannot tell "
+						   "why: some members' are missing or incomplete.",
+						   what);
 	}
 	finding->next_step =
 		g_strdup("Fetch the missing traces if they exist. If not, the process or its host "

@@ -73,7 +73,8 @@ static bool is_not_started(const struct tail *tail, const struct operation *oper
 		return false;
 	if (sign_of(tail, operation) != HAS_RUN && follows_unfinished(tail, operation))
 		return true;
-	return sign_of(tail, operation) == OWES_A_SEND && sends_unprompted(row);
+	return sign_of(tail, operation) == OWES_A_SEND && sends_unprompted(row) &&
+	       (tail->had_gpu_times || !tail->has_unproven);
 }
 
 static unsigned counterpart(unsigned func)
@@ -394,14 +395,16 @@ static void follow_waits(Waits *waits)
 			reach(waits, waiter->blockages->pdata[b], &to_visit);
 }
 
-Waits *waits_find(const struct launch *launch, const struct tail *tails, const int64_t *mismatch_ns)
+Waits *waits_find(const struct launch *launch, const struct tail *tails, const int64_t *mismatch_ns,
+		  double step_ns)
 {
 	g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	int64_t first_wait_ns = INT64_MAX, last_end_ns = 0;
 	Waits *waits = g_new(Waits, 1);
 
 	*waits = (Waits){ launch, g_new0(struct waiter, launch->ranks->len),
-			  g_ptr_array_new_with_free_func(blockage_free) };
+			  g_ptr_array_new_with_free_func(blockage_free),
+			  .step_ns = step_ns > 0 ? step_ns : 0 };
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		struct waiter *waiter = &waits->waiters[r];
 

@@ -45,11 +45,12 @@ typedef struct waits {
 	struct waiter *waiters; /* by rank index */
 	GPtrArray *blockages;
 	int64_t hang_ns; /* 0 if no rank waited long */
+	int64_t step_ns; /* 0 without steps */
 } Waits;
 
 /* `mismatch_ns` is by communicator: when its members first disagreed, or 0. */
-Waits *waits_find(const struct launch *launch, const struct tail *tails,
-		  const int64_t *mismatch_ns);
+Waits *waits_find(const struct launch *launch, const struct tail *tails, const int64_t *mismatch_ns,
+		  double step_ns);
 void waits_free(Waits *waits);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Waits, waits_free)
 

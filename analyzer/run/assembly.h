@@ -6,6 +6,9 @@
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Hosts' clocks differ, so a quick restart can seem to overlap the launch before it a little. */
+#define CLOCK_SLACK_NS (2 * (int64_t)G_USEC_PER_SEC * 1000)
+
 /* `rows[i]` are the communicators of `ranks[i]`. Fills in the memberships. */
 void comms_match(GPtrArray *ranks, GPtrArray *rows);
 void comm_free(void *comm);

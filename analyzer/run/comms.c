@@ -88,13 +88,24 @@ static void admit(struct comm *comm, const struct claim *claim)
 		(struct membership){ comm, row->rank, row->opened_ns, row->closed_ns, row->notes };
 }
 
-/* Among those from `oldest` on, the latest to begin whose place is free. */
-static struct comm *comm_with_room(GPtrArray *comms, unsigned oldest, const struct claim *claim)
+static bool had_ended(const struct comm *comm, int64_t time_ns)
 {
-	for (unsigned i = comms->len; i-- > oldest;) {
+	for (int m = 0; m < comm->size; m++)
+		if (comm->members[m] && comm->members[m]->end_ns + CLOCK_SLACK_NS > time_ns)
+			return false;
+	return true;
+}
+
+/* Among those from `oldest` on, the first whose place is free. Time counts only where the
+ * id was used twice, since a host's clock may be far off. */
+static struct comm *comm_with_room(GPtrArray *comms, unsigned oldest, const struct claim *claim,
+				   bool reused)
+{
+	for (unsigned i = oldest; i < comms->len; i++) {
 		struct comm *comm = comms->pdata[i];
 
-		if (!comm->members[claim->row->rank])
+		if (!comm->members[claim->row->rank] &&
+		    !(reused && had_ended(comm, claim->row->opened_ns)))
 			return comm;
 	}
 	return NULL;
@@ -115,7 +126,8 @@ void comms_match(GPtrArray *ranks, GPtrArray *rows)
 			end++;
 		size = size_of(first, end);
 		for (const struct claim *claim = first; claim < end; claim++) {
-			struct comm *comm = comm_with_room(comms, oldest, claim);
+			struct comm *comm =
+				comm_with_room(comms, oldest, claim, end - first > size);
 
 			if (!comm)
 				g_ptr_array_add(comms, comm = comm_new(claim->row, size));

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-/* Hosts' clocks differ, so a quick restart can seem to overlap the launch before it a little. */
-#define CLOCK_SLACK_NS (2 * (int64_t)G_USEC_PER_SEC * 1000)
-
 static struct launch *launch_new(Run *run, GHashTable *facts, int64_t start_ns, int64_t end_ns)
 {
 	struct launch *launch = g_new0(struct launch, 1);

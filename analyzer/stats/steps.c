@@ -14,7 +14,6 @@ enum { FEWEST_STEPS = 3, OFTEN = 8, LONGEST_RHYTHM = 256, FEWEST_REPEATS = 4 };
 #define LEAST_SPAN 0.5
 #define MOST_SPREAD 1.5
 #define REAL_PART 0.01
-#define CHECKPOINT_NS 2e9
 
 /* The first of the ranks whose traces lack the least. A dump or a sample has too few operations. */
 static const struct rank *witness(const struct launch *launch)

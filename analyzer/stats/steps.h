@@ -5,6 +5,9 @@
 #include "analyzer/run/sweep.h"
 #include "analyzer/stats/sketch.h"
 
+/* A single pause this long is taken for a checkpoint or the like, not for slowness. */
+#define CHECKPOINT_NS 2e9
+
 /* The step times in one stretch of the run. */
 struct step_stretch {
 	int64_t end_ns; /* of its last step */

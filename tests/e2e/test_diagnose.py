@@ -238,3 +238,57 @@ def test_ranks_that_wait_for_each_other_outside_nccl_are_not_told_apart(tmp_path
     job.play(tmp_path)
     [found] = warnings_of(diagnose(tmp_path))
     assert (found["rank"], found["host"], sorted(found["ranks"])) == (None, "node1", [4, 5, 6, 7])
+
+
+def test_a_pause_that_all_ranks_shared_does_not_excuse_a_later_hang(tmp_path):
+    job = Job(4)
+    job.collectives(20)
+    job.collectives(1, every=60 * SECOND)
+    job.collectives(20)
+    job.hang(without=[3])
+    job.play(tmp_path)
+    assert blamed(tmp_path) == [("missing_rank", 3)]
+
+
+@pytest.mark.parametrize("late, expected", [({}, []), ({2: 4 * MS}, [("straggler", 2)])])
+def test_checkpoints_with_a_barrier_are_not_taken_for_steps(late, expected, tmp_path):
+    job = Job(4)
+    for _ in range(10):
+        job.collectives(10, func="AllGather", every=20 * MS, late=late)
+        job.collectives(1, late={0: 20 * SECOND})
+    job.play(tmp_path)
+    assert blamed(tmp_path) == expected
+
+
+def test_a_server_that_waits_for_requests_is_neither_slow_nor_missing(tmp_path):
+    job = Job(4)
+    for request in range(12):
+        job.collectives(1, func="Broadcast", late={0: (400 + request * 313 % 1100) * MS})
+        job.collectives(10, every=MS)
+    job.hang(without=[0], func="Broadcast")
+    job.play(tmp_path)
+    assert blamed(tmp_path) == []
+
+
+def test_steps_after_a_long_start_up_are_still_resolved(tmp_path):
+    job = Job(4)
+    job.collectives(1, every=600 * SECOND)
+    job.collectives(30, late={1: 5 * MS})
+    job.play(tmp_path)
+    assert blamed(tmp_path) == [("straggler", 1)]
+
+
+def test_a_hosts_lost_traces_name_the_host_and_no_rank(tmp_path):
+    truth = simulate(tmp_path, hosts=3, gpus=4, tp=2, pp=2, fault="missing_rank:rank=5")
+    for rank in (5, 6, 7):
+        trace_of(tmp_path, truth, rank).unlink()
+    [found] = warnings_of(diagnose(tmp_path))
+    assert (found["rank"], found["host"], found["ranks"]) == (None, "node01", [5, 6, 7])
+
+
+def test_a_card_that_is_slow_both_ways_excludes_only_its_host(tmp_path):
+    simulate(tmp_path, hosts=8, gpus=1, workload="fsdp",
+             fault=["slow_link:src=3,dst=4,factor=0.2", "slow_link:src=4,dst=5,factor=0.25"])
+    result = diagnose(tmp_path)
+    assert [(found["rank"], found["peer"]) for found in warnings_of(result)] == [(4, 5)]
+    assert result["exclude_hosts"] == ["node04"]
