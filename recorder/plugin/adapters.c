@@ -23,11 +23,9 @@ APART void keep_event(enum nt_call call, unsigned code, handle_t handle, handle_
 		      uint64_t value)
 {
 	struct event_message *message = queue_reserve(sizeof(*message), DETAIL);
-	struct comm *comm = comm_in_slot(handle_slot(handle));
 
 	if (!message) {
-		if (comm)
-			ADD(comm->dropped_events, 1);
+		ADD(comm_in_slot(handle_slot(handle))->dropped_events, 1);
 		return;
 	}
 	message->event = (struct nt_event){ clock_tick(), handle, parent, value, code, call };
@@ -110,19 +108,23 @@ APART WHOLE void start_proxy_op(void *context, void **handle, const struct descr
 					 &event->proxy_op);
 }
 
+APART void start_kernel(void **handle, const struct descriptor *event)
+{
+	*handle = (void *)kernel_start((handle_t)event->parent, event->kernel.channel,
+				       event->kernel.gpu_ns);
+}
+
 typedef void starter(void *context, void **handle, const struct descriptor *event);
 
-/* Kernel channels and steps are nine callbacks in ten, so the rest stay out of their way. */
 INLINE void start_event(int version, starter *rare, void *context, void **handle,
 			const struct descriptor *event)
 {
 	uint64_t type = type_of(version, event);
 
-	if (type == EVENT_KERNEL_CH && version >= 4)
-		kernel_start(handle, (handle_t)event->parent, event->kernel.channel,
-			     event->kernel.gpu_ns);
-	else if (type == EVENT_PROXY_STEP)
+	if (type == EVENT_PROXY_STEP)
 		step_start(handle, (handle_t)event->parent, event->step);
+	else if (type == EVENT_KERNEL_CH && version >= 4)
+		start_kernel(handle, event);
 	else if (type == EVENT_PROXY_OP)
 		start_proxy_op(context, handle, event);
 	else
@@ -182,7 +184,7 @@ INLINE void change_state(int version, handle_t handle, int state, const uint64_t
 		send_step_state(handle, state, version >= 4 ? argument : NULL);
 	} else if (kind == HANDLE_RECV_STEP) {
 		recv_step_state(handle, state, version >= 4 ? argument : NULL);
-	} else if (kind == HANDLE_PROXY_OP) {
+	} else if (is_proxy_op(handle)) {
 		proxy_op_state(handle, state, argument);
 	} else if (kind == HANDLE_GROUP && state == STATE_GROUP_END_ENTERED) {
 		level_group_ends(handle_number(handle));
@@ -200,13 +202,11 @@ INLINE void stop_event(handle_t handle)
 {
 	enum handle_kind kind = handle_kind(handle);
 
-	if (LIKELY(kind < HANDLE_FIRST_STOPPED))
-		return;
 	if (kind == HANDLE_RECV_STEP)
 		recv_step_stop(handle);
 	else if (kind == HANDLE_SEND_STEP)
 		send_step_stop(handle);
-	else if (kind == HANDLE_PROXY_OP)
+	else if (is_proxy_op(handle))
 		proxy_op_stop(handle);
 	else if (kind == HANDLE_GROUP)
 		group_stop(handle);
@@ -223,9 +223,23 @@ ENTRY int stop(void *handle)
 {
 	if (UNLIKELY(recorder_keeps_events()))
 		keep_stop((handle_t)handle);
-	else
+	else if (UNLIKELY((handle_t)handle & HANDLE_FIRST_STOPPED))
 		stop_event((handle_t)handle);
 	return 0;
+}
+
+/* Kernel channels are most of the callbacks, so they come first. */
+INLINE bool starts_quickly(int version, void **handle, const struct descriptor *event)
+{
+	return LIKELY(version >= 4 && type_of(version, event) == EVENT_KERNEL_CH) &&
+	       kernel_start_quickly(handle, (handle_t)event->parent, event->kernel.channel,
+				    event->kernel.gpu_ns);
+}
+
+INLINE bool changes_quickly(handle_t handle, int state, const uint64_t *argument)
+{
+	return LIKELY(state == STATE_KERNEL_STOP && argument) &&
+	       kernel_end_quickly(handle, *argument);
 }
 
 static int finalize(void *context)
@@ -271,6 +285,8 @@ static int init_v4(void **context, int *mask, const char *name, uint64_t id, int
 	}                                                                                          \
 	ENTRY int start_v##version(void *context, void **handle, const struct descriptor *event)   \
 	{                                                                                          \
+		if (starts_quickly(version, handle, event))                                        \
+			return 0;                                                                  \
 		if (UNLIKELY(recorder_keeps_events()))                                             \
 			keep_start(context, handle, event, version, rare_v##version);              \
 		else                                                                               \
@@ -279,6 +295,8 @@ static int init_v4(void **context, int *mask, const char *name, uint64_t id, int
 	}                                                                                          \
 	ENTRY int state_v##version(void *handle, int state, const uint64_t *argument)              \
 	{                                                                                          \
+		if (changes_quickly((handle_t)handle, state, argument))                            \
+			return 0;                                                                  \
 		if (UNLIKELY(recorder_keeps_events()))                                             \
 			keep_state((handle_t)handle, state, argument, version);                    \
 		else                                                                               \

@@ -62,7 +62,7 @@ static inline uint32_t number_if(handle_t handle, enum handle_kind kind)
 	return handle_kind(handle) == kind ? handle_number(handle) : 0;
 }
 
-handle_t group_start(struct comm *comm, bool captured)
+NOT_INLINED handle_t group_start(struct comm *comm, bool captured)
 {
 	uint32_t number = ADD(groups, 1);
 
@@ -104,14 +104,14 @@ NOT_INLINED void group_stop(handle_t group)
 {
 	struct comm *comm = comm_in_slot(handle_slot(group));
 
-	if (UNLIKELY(!comm) || PEEK(comm->group.number) != handle_number(group))
+	if (PEEK(comm->group.number) != handle_number(group))
 		return;
 	POKE(comm->group.number, 0);
 	if (UNLIKELY(PEEK(comm->group.unlaunched) || PEEK(comm->group.mixed)))
 		send_return(comm, handle_number(group), PEEK(comm->group.launched));
 }
 
-void launch_start(struct comm *comm, handle_t parent)
+NOT_INLINED void launch_start(struct comm *comm, handle_t parent)
 {
 	uint32_t group = number_if(parent, HANDLE_GROUP);
 
@@ -129,7 +129,7 @@ static inline void join_group(struct comm *comm, handle_t group)
 
 	if (LIKELY(first == comm))
 		BUMP(comm->group.unlaunched, 1);
-	else if (first && handle_kind(group) == HANDLE_GROUP)
+	else if (handle_kind(group) == HANDLE_GROUP)
 		POKE(first->group.mixed, true);
 }
 

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -12,36 +13,41 @@ enum { TAG_SHIFT = 40, HASH_SHIFT = 12, HASH_MASK = (1 << 28) - 1 };
 
 enum { RESTING_SLOTS = 8, PEERS_OF_UNKNOWN_SIZE = 1 << 16 };
 
-static struct comm *slots[COMM_SLOTS];
+/* One array, so that a callback finds its communicator without a load. Unused pages cost nothing.
+ */
+static struct comm slots[COMM_SLOTS];
 static unsigned slots_used;
 static uint64_t tag, closings;
 
 static struct comm *new_slot(void)
 {
-	struct comm *comm = slots_used < COMM_SLOTS ? aligned_alloc(64, sizeof(*comm)) : NULL;
+	struct comm *comm = &slots[slots_used];
 
-	if (!comm)
+	if (slots_used == COMM_SLOTS)
 		return NULL;
-	memset(comm, 0, sizeof(*comm));
+	/* After a fork, calls and tasks count on from the parent's, whose kernels are still cached.
+	 */
+	comm->peers = NULL;
+	comm->dropped_operations = comm->dropped_events = comm->dropped_tasks = 0;
 	comm->slot = slots_used;
-	RELEASE(slots[comm->slot], comm);
 	RELEASE(slots_used, slots_used + 1);
 	return comm;
 }
 
-bool comms_start(void)
+void comms_start(void)
 {
+	madvise(slots, sizeof(slots), MADV_NOHUGEPAGE);
 	/* Containers on one host can share a pid. */
 	if (getrandom(&tag, sizeof(tag), GRND_NONBLOCK) != sizeof(tag))
 		tag = getpid();
 	tag = (tag | 1 << 23) << TAG_SHIFT;
-	return new_slot();
+	new_slot();
 }
 
 void comms_forget(void)
 {
-	memset(slots, 0, slots_used * sizeof(*slots));
-	slots_used = 0;
+	while (slots_used)
+		slots[--slots_used].context = 0;
 }
 
 /* The one closed longest ago, once enough others rest that its late callbacks are over. */
@@ -51,11 +57,11 @@ static struct comm *rested_slot(void)
 	unsigned resting = 0;
 
 	for (unsigned slot = 1; slot < slots_used; slot++) {
-		uint64_t order = ACQUIRE(slots[slot]->closed_order);
+		uint64_t order = ACQUIRE(slots[slot].closed_order);
 
 		resting += order != 0;
 		if (order && (!oldest || order < oldest->closed_order))
-			oldest = slots[slot];
+			oldest = &slots[slot];
 	}
 	return resting > RESTING_SLOTS ? oldest : NULL;
 }
@@ -106,14 +112,14 @@ void comm_recycle(struct comm *comm)
 
 struct comm *comm_in_slot(unsigned slot)
 {
-	return ACQUIRE(slots[slot]);
+	return &slots[slot];
 }
 
 struct comm *comm_of_context(const void *context)
 {
 	struct comm *comm = comm_in_slot((uintptr_t)context % COMM_SLOTS);
 
-	return comm && context && ACQUIRE(comm->context) == (uintptr_t)context ? comm : NULL;
+	return context && ACQUIRE(comm->context) == (uintptr_t)context ? comm : NULL;
 }
 
 NOT_INLINED struct comm *comm_of_foreign_context(const void *context)
@@ -123,11 +129,11 @@ NOT_INLINED struct comm *comm_of_foreign_context(const void *context)
 	struct comm *match = NULL, *live = NULL;
 
 	for (unsigned slot = 1; slot < used; slot++) {
-		uint64_t own = ACQUIRE(slots[slot]->context);
+		uint64_t own = ACQUIRE(slots[slot].context);
 
-		if (!own || PEEK(slots[slot]->ranks) == 1)
+		if (!own || PEEK(slots[slot].ranks) == 1)
 			continue;
-		live = slots[slot];
+		live = &slots[slot];
 		lives++;
 		if ((own >> HASH_SHIFT & HASH_MASK) == hash && matches++ == 0)
 			match = live;
@@ -141,7 +147,7 @@ NOT_INLINED struct comm *comm_of_foreign_context(const void *context)
 bool comms_have_open_group(void)
 {
 	for (unsigned slot = 1; slot < ACQUIRE(slots_used); slot++)
-		if (ACQUIRE(slots[slot]->context) && PEEK(slots[slot]->group.number))
+		if (ACQUIRE(slots[slot].context) && PEEK(slots[slot].group.number))
 			return true;
 	return false;
 }

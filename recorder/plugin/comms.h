@@ -6,7 +6,7 @@
 #include "recorder/plugin/handle.h"
 #include "recorder/plugin/messages.h"
 
-enum { COMM_SLOTS = 4096, KERNEL_SLOTS = 128, LINK_SLOTS = 128 };
+enum { LINK_SLOTS = 128 };
 
 /* Slot 0 stands for a communicator that cannot be told: another process's, under PXN. */
 enum { UNKNOWN_SLOT = 0 };
@@ -32,15 +32,6 @@ struct open_group {
 	bool mixed; /* it has calls on other communicators too */
 };
 
-struct kernel_slot {
-	_Alignas(64) uint32_t task; /* 0 while it changes hands */
-	uint8_t drifted;
-	bool reported;
-	handle_t begun; /* the task's handle, inverted so that 0 is none, once a channel has started
-			 */
-	struct kernel_progress progress;
-};
-
 /* The sends on the wire to one peer. Free for another when there are none. */
 struct link {
 	uint64_t key;
@@ -49,7 +40,7 @@ struct link {
 };
 
 struct comm {
-	unsigned slot;
+	_Alignas(4096) unsigned slot;
 	uint64_t context; /* what NCCL was given; 0 once finalized */
 	uint64_t id;
 	int rank, ranks;
@@ -75,13 +66,12 @@ struct comm {
 	unsigned notes;
 
 	/* The proxy thread's. */
-	struct kernel_slot kernels[KERNEL_SLOTS];
+	_Alignas(64) uint64_t noticed_start_gpu_ns;
 	struct link links[LINK_SLOTS];
-	uint64_t noticed_start_gpu_ns;
 };
 
 /* These four run one at a time. */
-bool comms_start(void);
+void comms_start(void);
 void comms_forget(void);
 struct comm *comm_open(uint64_t id, int rank, int ranks, bool identified);
 void comm_close(struct comm *comm);
@@ -89,7 +79,6 @@ void comm_close(struct comm *comm);
 /* The writer has taken all that it needs from a closed communicator. */
 void comm_recycle(struct comm *comm);
 
-/* NULL if the slot was never used. */
 struct comm *comm_in_slot(unsigned slot);
 
 /* NULL unless it is the context of a live communicator of this process. */

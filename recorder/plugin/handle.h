@@ -1,7 +1,10 @@
 /* Handles are integers, never pointers: NCCL hands back stale ones, and under PXN other
  * processes'. Each carries what its children need, so most callbacks look nothing up.
  *
- *   bits 0-3 kind, 4-15 communicator slot, 16-47 number, 48-63 by kind
+ *   bits 0-3 kind, 4-10 the number's low bits, 11-22 communicator slot, 23-47 the number's high
+ *   bits, 48-63 by kind
+ *
+ * The number is split so that bits 4-22 index a table with some entries for each communicator.
  */
 #ifndef REC_HANDLE_H
 #define REC_HANDLE_H
@@ -11,6 +14,8 @@
 
 typedef uint64_t handle_t;
 
+enum { COMM_SLOTS = 1 << 12, HANDLE_LOW_BITS = 7, HANDLE_LOW_NUMBERS = 1 << HANDLE_LOW_BITS };
+
 enum handle_kind {
 	HANDLE_NONE,
 	HANDLE_OTHER,
@@ -18,17 +23,19 @@ enum handle_kind {
 	HANDLE_CALL,
 	HANDLE_TASK,
 	HANDLE_KERNEL,
-	HANDLE_FIRST_STOPPED, /* the stops of those above tell nothing */
-	HANDLE_GROUP = HANDLE_FIRST_STOPPED,
-	HANDLE_PROXY_OP,
-	HANDLE_SEND_STEP,
+	HANDLE_FIRST_STOPPED = 8, /* the stops of those above tell nothing */
+	HANDLE_RECV_OP = HANDLE_FIRST_STOPPED,
+	HANDLE_SEND_OP,
 	HANDLE_RECV_STEP,
+	HANDLE_SEND_STEP,
+	HANDLE_GROUP,
 };
 
 static inline handle_t handle_make(enum handle_kind kind, unsigned slot, uint32_t number,
 				   unsigned extra)
 {
-	return kind | slot << 4 | (uint64_t)number << 16 | (uint64_t)extra << 48;
+	return kind | number % HANDLE_LOW_NUMBERS << 4 | slot << 11 |
+	       (uint64_t)(number >> HANDLE_LOW_BITS) << 23 | (uint64_t)extra << 48;
 }
 
 static inline enum handle_kind handle_kind(handle_t handle)
@@ -36,14 +43,29 @@ static inline enum handle_kind handle_kind(handle_t handle)
 	return handle & 15;
 }
 
+static inline bool is_proxy_op(handle_t handle)
+{
+	return (handle_kind(handle) | 1) == HANDLE_SEND_OP;
+}
+
 static inline unsigned handle_slot(handle_t handle)
 {
-	return handle >> 4 & 0xfff;
+	return (handle >> 11) % COMM_SLOTS;
+}
+
+static inline unsigned handle_low_number(handle_t handle)
+{
+	return (handle >> 4) % HANDLE_LOW_NUMBERS;
+}
+
+static inline uint32_t handle_high_number(handle_t handle)
+{
+	return handle << 16 >> 39;
 }
 
 static inline uint32_t handle_number(handle_t handle)
 {
-	return handle >> 16;
+	return handle_high_number(handle) << HANDLE_LOW_BITS | handle_low_number(handle);
 }
 
 static inline unsigned handle_extra(handle_t handle)
@@ -51,10 +73,9 @@ static inline unsigned handle_extra(handle_t handle)
 	return handle >> 48;
 }
 
-/* Another kind of handle with the same slot and number. */
-static inline handle_t handle_child(handle_t parent, enum handle_kind kind, unsigned extra)
+static inline bool handles_match(handle_t a, handle_t b)
 {
-	return (parent & handle_make(0, 0xfff, UINT32_MAX, 0)) | handle_make(kind, 0, 0, extra);
+	return (a ^ b) << 16 == 0; /* but for their extra bits */
 }
 
 /* A task's extra bits: the kernel events to expect, and how many low channels have drifted. */
@@ -78,18 +99,6 @@ static inline unsigned task_drifted(handle_t task)
 static inline bool is_kept_task(handle_t handle)
 {
 	return (handle & handle_make(15, 0, 0, TASK_LOST)) == HANDLE_TASK;
-}
-
-/* A kernel channel's handle is its task's, with the channel in place of the drifted ones. */
-static inline handle_t kernel_handle(handle_t task, unsigned channel)
-{
-	return (task & ~handle_make(15, 0, 0, task_extra(0, 127))) |
-	       handle_make(HANDLE_KERNEL, 0, 0, task_extra(0, channel));
-}
-
-static inline unsigned kernel_channel(handle_t kernel)
-{
-	return task_drifted(kernel) % ALL_CHANNELS;
 }
 
 #endif

@@ -5,8 +5,15 @@
 
 #include "recorder/plugin/comms.h"
 
-void kernel_start(void **handle, handle_t task, unsigned channel, uint64_t gpu_ns);
+void kernels_start(void);
+
+handle_t kernel_start(handle_t task, unsigned channel, uint64_t gpu_ns);
 void kernel_end(handle_t kernel, uint64_t gpu_ns);
+
+/* The same for a task's middle channels, in a few instructions. For any other they do nothing and
+ * return false, as they always do at level `full`. */
+bool kernel_start_quickly(void **handle, handle_t task, unsigned channel, uint64_t gpu_ns);
+bool kernel_end_quickly(handle_t kernel, uint64_t gpu_ns);
 
 /* For the writer: false if the table has nothing of that task. */
 bool kernel_peek(const struct comm *comm, uint32_t task, struct kernel_progress *progress);

@@ -1,6 +1,7 @@
 #include "recorder/plugin/lifecycle.h"
 
 #include "recorder/plugin/clock.h"
+#include "recorder/plugin/kernels.h"
 #include "recorder/plugin/level.h"
 #include "recorder/plugin/proxy.h"
 #include "recorder/plugin/queue.h"
@@ -28,6 +29,7 @@ static void forget_after_fork(void)
 {
 	pthread_mutex_init(&lock, NULL);
 	warning_reset_after_fork();
+	queue_forget();
 	comms_forget();
 	proxy_forget();
 	state = NOT_STARTED;
@@ -46,10 +48,13 @@ static bool start(const struct init_arguments *arguments)
 	process.interface = interface = arguments->interface;
 	level_start(process.settings.level, interface, process.versions.nccl);
 	clock_start(!process.settings.system_clock);
+	comms_start();
+	kernels_start();
+	proxy_start();
 	if (!fork_is_handled)
 		fork_is_handled = pthread_atfork(NULL, NULL, forget_after_fork) == 0;
-	if (!fork_is_handled || !queue_create(process.settings.block, full) || !proxy_start() ||
-	    !comms_start() || !writer_start(&process)) {
+	if (!fork_is_handled || !queue_create(process.settings.block, full) ||
+	    !writer_start(&process)) {
 		warn_once("recording nothing: no memory or no thread to be had");
 		return false;
 	}

@@ -10,8 +10,8 @@
 /* A host that runs far ahead of its GPU opens many. Only the places in use are touched. */
 enum { PLACES = 1 << 16, OPEN_STEPS = 8, LINK_PROBES = 8 };
 
-/* An operation's handle has its place as the number's low half and its generation as the high
- * half; a step's adds the step's low bits. */
+/* An operation's handle has its place as the number's high bits and its generation as the extra
+ * bits. A step's adds the step as the number's low bits. */
 struct place {
 	_Alignas(64) uint32_t generation; /* odd while open */
 	uint32_t next_free;
@@ -26,24 +26,17 @@ struct place {
 	struct link own_link; /* when the communicator's table is crowded */
 };
 
-static struct place *places;
+static _Alignas(4096) struct place places[PLACES];
 static int own_pid;
 static struct {
 	_Alignas(64) uint64_t free; /* a stack: place + 1, and above it a count against ABA */
 	uint32_t used;
 } pool;
 
-bool proxy_start(void)
+void proxy_start(void)
 {
-	void *memory = mmap(NULL, PLACES * sizeof(*places), PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	if (memory == MAP_FAILED)
-		return false;
-	madvise(memory, PLACES * sizeof(*places), MADV_NOHUGEPAGE);
-	places = memory;
+	madvise(places, sizeof(places), MADV_NOHUGEPAGE);
 	own_pid = getpid();
-	return true;
 }
 
 void proxy_forget(void)
@@ -84,10 +77,12 @@ static inline void free_place(struct place *place, uint32_t generation)
 
 static inline struct place *place_of(handle_t handle)
 {
-	struct place *place = &places[handle_number(handle) % PLACES];
-	bool current = (uint16_t)PEEK(place->generation) == handle_number(handle) >> 16;
+	struct place *place = &places[handle_high_number(handle) % PLACES];
 
-	return LIKELY(current) ? place : NULL;
+	SETTLE(place);
+	if (!place)
+		__builtin_unreachable();
+	return LIKELY((uint16_t)PEEK(place->generation) == handle_extra(handle)) ? place : NULL;
 }
 
 handle_t proxy_op_start(const void *context, handle_t task, int rank,
@@ -101,10 +96,9 @@ handle_t proxy_op_start(const void *context, handle_t task, int rank,
 
 	if (UNLIKELY(!comm))
 		comm = comm_of_foreign_context(context);
-	place = comm ? take_place() : NULL;
+	place = take_place();
 	if (UNLIKELY(!place)) {
-		if (comm)
-			ADD(comm->dropped_events, 1);
+		ADD(comm->dropped_events, 1);
 		return 0;
 	}
 	progress = &place->progress;
@@ -130,8 +124,8 @@ handle_t proxy_op_start(const void *context, handle_t task, int rank,
 	place->refused_since = place->old_total = place->old_step_bytes = 0;
 	generation = PEEK(place->generation) + 1;
 	RELEASE(place->generation, generation);
-	return handle_make(HANDLE_PROXY_OP, comm->slot, generation << 16 | (place - places),
-			   fields->is_send != 0);
+	return handle_make(fields->is_send ? HANDLE_SEND_OP : HANDLE_RECV_OP, comm->slot,
+			   (place - places) << HANDLE_LOW_BITS, (uint16_t)generation);
 }
 
 APART WHOLE void stamp(uint64_t *tick)
@@ -193,14 +187,15 @@ NOT_INLINED WHOLE void proxy_op_stop(handle_t op)
 
 void step_start(void **handle, handle_t op, unsigned step)
 {
-	struct place *place = LIKELY(handle_kind(op) == HANDLE_PROXY_OP) ? place_of(op) : NULL;
-	bool is_send = handle_extra(op);
+	struct place *place = LIKELY(is_proxy_op(op)) ? place_of(op) : NULL;
+	bool is_send = handle_kind(op) == HANDLE_SEND_OP;
 
 	if (UNLIKELY(!place)) {
 		*handle = NULL;
 		return;
 	}
-	*handle = (void *)handle_child(op, is_send ? HANDLE_SEND_STEP : HANDLE_RECV_STEP, step);
+	*handle = (void *)(op + handle_make(HANDLE_SEND_STEP - HANDLE_SEND_OP, 0,
+					    step % HANDLE_LOW_NUMBERS, 0));
 	/* A receive is started anew each time that posting it is deferred. */
 	if (LIKELY(step >= place->progress.started))
 		POKE(place->progress.started, step + 1);
@@ -264,7 +259,7 @@ void send_step_state(handle_t step, int state, const uint64_t *bytes)
 	if (UNLIKELY(!place))
 		return;
 	if (state == STATE_SEND_WAIT)
-		post_send(place, handle_extra(step) % OPEN_STEPS,
+		post_send(place, handle_low_number(step) % OPEN_STEPS,
 			  LIKELY(bytes) ? *bytes : place->old_step_bytes);
 	else
 		send_is_ready(place, place->progress.wired + 1);
@@ -294,7 +289,7 @@ static inline bool close_step(struct place *place, unsigned step)
 NOT_INLINED WHOLE void send_step_stop(handle_t handle)
 {
 	struct place *place = place_of(handle);
-	unsigned step = handle_extra(handle) % OPEN_STEPS;
+	unsigned step = handle_low_number(handle) % OPEN_STEPS;
 
 	if (!close_step(place, step))
 		return;
@@ -322,7 +317,7 @@ void recv_step_stop(handle_t step)
 	struct place *place = place_of(step);
 
 	/* Batched operations stop together, so the last step tells the end. */
-	if (close_step(place, handle_extra(step) % OPEN_STEPS) &&
+	if (close_step(place, handle_low_number(step) % OPEN_STEPS) &&
 	    place->progress.done == place->planned)
 		stamp(&place->progress.end_tick);
 }

@@ -6,7 +6,7 @@
 #include "recorder/plugin/abi.h"
 #include "recorder/plugin/comms.h"
 
-bool proxy_start(void);
+void proxy_start(void);
 void proxy_forget(void);
 
 handle_t proxy_op_start(const void *context, handle_t task, int rank,

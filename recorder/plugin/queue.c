@@ -118,6 +118,12 @@ enum drain_end queue_drain(bool (*handle)(const struct message *message), size_t
 	return go_on ? MESSAGE_NOT_YET_SENT : STOPPED;
 }
 
+void queue_forget(void)
+{
+	memset(&queue, 0, sizeof(queue));
+	queue.abandoned = true;
+}
+
 void queue_abandon(void)
 {
 	POKE(queue.abandoned, true);

@@ -22,6 +22,9 @@ enum drain_end { DRAINED, STOPPED, MESSAGE_NOT_YET_SENT };
 /* The writer's side. Handles the messages reserved before the call, while `handle` returns true. */
 enum drain_end queue_drain(bool (*handle)(const struct message *message), size_t *bytes);
 
+/* In a forked child, which does not have the ring: every message is refused. */
+void queue_forget(void);
+
 /* The writer has ended, so nobody may wait for room any more. */
 void queue_abandon(void);
 

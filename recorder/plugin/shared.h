@@ -28,6 +28,9 @@
 	__attribute__((flatten)) /* has all that it calls inside it, but for what is apart         \
 				  */
 
+/* Keeps an address in a register, where gcc would work it out again for each field. */
+#define SETTLE(pointer) __asm__("" : "+r"(pointer))
+
 #define MILLISECOND INT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
 
