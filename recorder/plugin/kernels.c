@@ -73,7 +73,6 @@ INLINE struct kernel_slot *take_slot(handle_t handle)
 		return slot;
 	if (UNLIKELY(slot->task && !slot->reported))
 		report_early(slot, handle);
-	__builtin_prefetch(slot + 2, 1); /* its turn comes soon */
 	RELEASE(slot->task, 0);
 	RELEASE(slot->progress.started, 0);
 	RELEASE(slot->progress.ended, 0);

@@ -194,10 +194,11 @@ static void seal(struct lane *lane, enum nt_table_id table)
 	}
 	if (holds_operations(table))
 		stamps_to_host(lane, sheet);
-	/* What is in flight stays in one piece with its heartbeat. */
-	if (!is_open_table(table))
+	/* What is in flight stays in one piece with its heartbeat, and counts as of its time. */
+	if (!is_open_table(table)) {
 		prepare_segment(lane);
-	lane->ceiling_ns = most(lane->ceiling_ns, sheet->newest_ns);
+		lane->ceiling_ns = most(lane->ceiling_ns, sheet->newest_ns);
+	}
 	write_frame(lane, table, sheet->rows, sheet->count, sheet->stride);
 	sheet_clear(sheet, block_rows);
 }

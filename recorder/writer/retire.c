@@ -98,6 +98,12 @@ static bool count_open_transfer(const struct transfer_progress *progress, void *
 	       progress_task_is_overtaken(member, progress->task, 0, *(int64_t *)now_ns);
 }
 
+/* With a backlog, the callbacks' own tables are ahead of the messages handled so far. */
+static bool is_yet_to_come(uint64_t tick, int64_t now_ns)
+{
+	return tick && clock_time_ns(tick) > now_ns;
+}
+
 static void look_at_open_work(int64_t now_ns)
 {
 	for (struct lane *lane = lanes_first(); lane; lane = lane->next) {
@@ -109,7 +115,8 @@ static void look_at_open_work(int64_t now_ns)
 			if (pending->stage != STAGE_TASK)
 				continue;
 			if (pending->wants_kernel && !pending->kernel.end_tick &&
-			    kernel_peek(pending->member->comm, pending->number, &kernel))
+			    kernel_peek(pending->member->comm, pending->number, &kernel) &&
+			    !is_yet_to_come(kernel.end_tick, now_ns))
 				pending_merge_kernel(pending, &kernel);
 			progress_note_ran(pending);
 		}
@@ -232,17 +239,24 @@ static void list_operation(struct pending *pending, int64_t now_ns)
 		stage_operation(pending, NT_OPEN_OPERATIONS, stage_status(pending), 0);
 }
 
-static bool list_transfer(const struct transfer_progress *progress, void *lane)
+struct listing {
+	struct lane *lane;
+	int64_t now_ns;
+};
+
+static bool list_transfer(const struct transfer_progress *progress, void *data)
 {
+	const struct listing *listing = data;
 	struct member *member = join_member(route_slot(progress->route));
 
-	if (member && member->lane == lane)
+	if (member && member->lane == listing->lane &&
+	    !is_yet_to_come(progress->begin_tick, listing->now_ns))
 		write_open_transfer(progress, member, NT_OPEN_TRANSFERS);
 	return false;
 }
 
-void retire_list_open(struct lane *lane)
+void retire_list_open(struct lane *lane, int64_t now_ns)
 {
-	sweep_lane(lane, list_operation, 0);
-	proxy_visit_open(list_transfer, lane);
+	sweep_lane(lane, list_operation, now_ns);
+	proxy_visit_open(list_transfer, &(struct listing){ lane, now_ns });
 }

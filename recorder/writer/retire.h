@@ -10,6 +10,6 @@
 void retire_settled(int64_t now_ns, bool drained_whole);
 
 void retire_at_exit(int64_t now_ns);
-void retire_list_open(struct lane *lane);
+void retire_list_open(struct lane *lane, int64_t now_ns);
 
 #endif

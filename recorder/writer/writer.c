@@ -62,14 +62,14 @@ static void flush(bool last)
 		retire_at_exit(pass.now_ns);
 	for (struct lane *lane = lanes_first(); lane; lane = lane->next) {
 		enum nt_ending ending = last ? NT_EXITED : NT_STILL_RUNNING;
+		int64_t now_ns = most(pass.now_ns, join_latest_ns());
 
 		if (!lane_is_active(lane))
 			continue;
 		join_count_drops(lane);
 		lane_seal_all(lane);
-		retire_list_open(lane);
-		lane_heartbeat(lane, most(pass.now_ns, join_latest_ns()),
-			       lane->live_comms ? ending : NT_FINALIZED);
+		retire_list_open(lane, now_ns);
+		lane_heartbeat(lane, now_ns, lane->live_comms ? ending : NT_FINALIZED);
 	}
 }
 

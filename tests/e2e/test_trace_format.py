@@ -60,6 +60,17 @@ def test_a_reader_written_from_the_page_agrees_with_dump(tmp_path):
     assert seen == {name for name, _ in documented_format.TABLES.values()}
 
 
+def test_a_writer_with_a_backlog_does_not_run_ahead_of_its_heartbeats(tmp_path):
+    simulate(tmp_path, hosts=2, gpus=2, workload="fsdp", steps=90, step_time="800ms", channels=1)
+    for path in tmp_path.rglob("*.nctr"):
+        begun = 0
+        for frame, rows in documented_format.read(path):
+            if rows[0]["table"] == "open_transfers":
+                begun = max(begun, *(row["start_ns"] for row in rows))
+            elif rows[0]["table"] == "heartbeats":
+                assert max(begun, frame.ceiling) < rows[0]["time_ns"] + 10**8
+
+
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
     """A trace of several flushes, as bytes and as frames."""
