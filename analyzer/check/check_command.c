@@ -78,7 +78,7 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 const struct command check_command = {
 	.name = "check",
 	.operands = "--profile FILE-or-NAME RUN...",
-	.summary = "Check coverage and speed against a hardware profile",
+	.summary = "check coverage and speed against a hardware profile",
 	.example = "ncclana check --profile cluster.yaml --junit check.xml ncclrec-16133",
 	.run = run,
 };

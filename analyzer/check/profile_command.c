@@ -92,7 +92,7 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 const struct command profile_command = {
 	.name = "profile",
 	.operands = "RUN... | --list | --validate FILE-or-NAME...",
-	.summary = "Print a profile learned from a good run or its benchmarks",
+	.summary = "print a profile learned from a good run or its benchmarks",
 	.example = "ncclana profile ncclrec-16133 > cluster.yaml",
 	.run = run,
 };

@@ -1,8 +1,8 @@
 /* `import ldms`. A site's hosts are interleaved and only roughly in order, and a trace's samples
  * must be in order. So they pass through a buffer, and what comes too late begins another file. */
 #include "analyzer/cli/cli.h"
-#include "analyzer/foreign/interruption.h"
 #include "analyzer/import/import.h"
+#include "analyzer/import/interruption.h"
 #include "analyzer/text/units.h"
 #include "formats/imports/source.h"
 #include "formats/ldms/ldms.h"

@@ -148,6 +148,13 @@ static void compare(const Periods *periods, GPtrArray *stages, const unsigned *r
 		       &slowest, laggards, findings);
 }
 
+/* Where messages flow only one way, as in serving, a stage may idle outside NCCL. */
+static bool sends_and_receives(unsigned role)
+{
+	return role & (1 << SENDS_UP | 1 << SENDS_DOWN) &&
+	       role & (1 << RECEIVES_FROM_ABOVE | 1 << RECEIVES_FROM_BELOW);
+}
+
 void compare_stages(const Periods *periods, const unsigned *roles, GArray *laggards,
 		    GPtrArray *findings)
 {
@@ -162,6 +169,8 @@ void compare_stages(const Periods *periods, const unsigned *roles, GArray *lagga
 	for (unsigned r = 0; r < timelines->launch->ranks->len; r++) {
 		const struct timeline *timeline = &timelines->ranks[r];
 
+		if (roles[r] && !sends_and_receives(roles[r]))
+			return;
 		if (!roles[r] || !timeline->last_ns || !has_all_its_times(timeline->rank))
 			continue;
 		from_ns = MAX(from_ns, timeline->first_ns);

@@ -1,6 +1,6 @@
 #include "analyzer/extract/copy.h"
 
-#include "analyzer/foreign/interruption.h"
+#include "analyzer/import/interruption.h"
 #include "analyzer/run/reader.h"
 #include "formats/trace/output.h"
 

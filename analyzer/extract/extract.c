@@ -1,7 +1,7 @@
 #include "analyzer/extract/extract.h"
 
 #include "analyzer/extract/copy.h"
-#include "analyzer/foreign/interruption.h"
+#include "analyzer/import/interruption.h"
 
 #include <errno.h>
 #include <fcntl.h>

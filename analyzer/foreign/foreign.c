@@ -1,6 +1,6 @@
 #include "analyzer/foreign/foreign.h"
 
-#include "analyzer/foreign/interruption.h"
+#include "analyzer/import/interruption.h"
 #include "analyzer/run/assembly.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 #include "analyzer/import/import.h"
 
+#include "analyzer/import/interruption.h"
 #include "formats/trace/output.h"
 
 #include <errno.h>
@@ -99,7 +100,7 @@ bool import_write(Import *import, enum nt_table_id table, const void *rows, size
 {
 	int result = nt_output_write(import->output, table, rows, count, floor_ns, newest_ns);
 
-	return result == 0 || fail_in_folder(import, -result, error);
+	return result == 0 ? uninterrupted(error) : fail_in_folder(import, -result, error);
 }
 
 int import_commit(Import *import, GError **error)

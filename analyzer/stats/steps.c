@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { FEWEST_STEPS = 3, OFTEN = 8, LONGEST_RHYTHM = 256, FEWEST_REPEATS = 4 };
+enum { FEWEST_STEPS = 3, OFTEN = 8, LONGEST_RHYTHM = 256, FEWEST_REPEATS = 4, SMALL_SIZE = 1024 };
 
 /* Of the run, the part that a marker must span. It comes after the same number of operations most
  * times or, where steps differ in that, often and at like intervals. */
@@ -72,15 +72,19 @@ static double bytes_of(const struct recurrence *kind)
 	return (double)kind->size * (kind->intervals.count + 1);
 }
 
-/* `regular` is rarest first. */
-static struct recurrence *rarest(GPtrArray *regular, bool is_sequence, double least_bytes,
-				 uint64_t fewest)
+static bool is_real(const struct recurrence *kind, double real_bytes)
+{
+	return kind->size >= SMALL_SIZE && bytes_of(kind) >= real_bytes;
+}
+
+/* `regular` is rarest first. With `real_bytes` 0, of the sequences of messages. */
+static struct recurrence *rarest(GPtrArray *regular, double real_bytes, uint64_t fewest)
 {
 	for (unsigned k = 0; k < regular->len; k++) {
 		struct recurrence *kind = regular->pdata[k];
 
-		if (kind->is_sequence == is_sequence && kind->intervals.count >= fewest &&
-		    bytes_of(kind) >= least_bytes)
+		if (kind->intervals.count >= fewest &&
+		    (real_bytes ? is_real(kind, real_bytes) : kind->is_sequence))
 			return kind;
 	}
 	return NULL;
@@ -103,7 +107,7 @@ static struct recurrence *loss_above(GPtrArray *regular, const struct recurrence
 	for (unsigned k = 0; k < regular->len; k++) {
 		struct recurrence *kind = regular->pdata[k];
 
-		if (kind->func != NT_ALL_REDUCE || bytes_of(kind) >= real_bytes ||
+		if (kind->func != NT_ALL_REDUCE || is_real(kind, real_bytes) ||
 		    (real && is_rarer(real, kind)))
 			continue;
 		if (kind->intervals.count >= OFTEN || (real && !keeps_time(real)))
@@ -126,10 +130,10 @@ static struct recurrence *choose_marker(Recurrences *all, bool *alone)
 		if (is_regular(all, all->all->pdata[k]))
 			g_ptr_array_add(regular, all->all->pdata[k]);
 	}
-	real = rarest(regular, false, real_bytes, OFTEN);
-	real = real ? real : rarest(regular, false, real_bytes, 0);
+	real = rarest(regular, real_bytes, OFTEN);
+	real = real ? real : rarest(regular, real_bytes, 0);
 	small = loss_above(regular, real, real_bytes);
-	turn = rarest(regular, true, 0, FEWEST_STEPS);
+	turn = rarest(regular, 0, FEWEST_STEPS);
 	*alone = !small && !turn;
 	real = small && is_rarer(small, real) ? small : real;
 	return turn && is_rarer(turn, real) ? turn : real;

@@ -1,4 +1,4 @@
-#include "analyzer/foreign/interruption.h"
+#include "analyzer/import/interruption.h"
 
 #include <signal.h>
 
