@@ -1,5 +1,6 @@
 #include "analyzer/replay/follow.h"
 #include "analyzer/replay/grafana.h"
+#include "analyzer/replay/kafka_messages.h"
 #include "analyzer/replay/view.h"
 #include "analyzer/text/json.h"
 
@@ -20,12 +21,25 @@ static void announce(void *grafana, const Shipment *shipment)
 	cli_message("following %s%s%s", shipment->run, link ? ": " : "", link ? link : "");
 }
 
+static bool publish(Replay *replay, GError **error)
+{
+	bool dry_run = replay->options->dry_run;
+	g_autoptr(Kafka) kafka = dry_run ? NULL : kafka_open(&replay->options->kafka, error);
+
+	return (kafka || dry_run) &&
+	       kafka_publish(kafka, replay->shipments, &replay->kafka_messages, error);
+}
+
 static bool send_run(Replay *replay, Grafana *grafana, GError **error)
 {
 	bool follows = replay->options->follow;
 
 	if (!follows && !replay_open(replay, error))
 		return false;
+	if (replay->options->kafka.brokers && !publish(replay, error))
+		return false;
+	if (replay->options->only_kafka)
+		return true;
 	if (replay->options->dry_run)
 		return replay_count(replay, error);
 	if (!delivery_probe(&replay->delivery, error) ||
@@ -70,7 +84,8 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 
 	if (!send_run(replay, grafana, error))
 		return EXIT_TROUBLE;
-	warn_of_retention(replay);
+	if (!options.only_kafka)
+		warn_of_retention(replay);
 	if (options.json)
 		json_print(replay_json(replay));
 	else

@@ -239,7 +239,7 @@ static bool annotate(Grafana *grafana, const Shipment *shipment, const struct fi
 
 bool grafana_annotate(Grafana *grafana, const Shipment *shipment, GError **error)
 {
-	for (unsigned i = 0; i < shipment->diagnosis->findings->len; i++)
+	for (unsigned i = 0; shipment->diagnosis && i < shipment->diagnosis->findings->len; i++)
 		if (!annotate(grafana, shipment, shipment->diagnosis->findings->pdata[i], error))
 			return false;
 	return true;

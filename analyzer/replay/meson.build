@@ -5,4 +5,8 @@ analyzer_sources += files(
 analyzer_dependencies += dependency('libcurl')
 commands += 'replay'
 
+rdkafka = dependency('rdkafka', required: get_option('kafka'))
+analyzer_sources += files('kafka_messages.c', rdkafka.found() ? 'kafka.c' : 'kafka_absent.c')
+analyzer_dependencies += rdkafka
+
 install_subdir('dashboards', install_dir: 'share/ncclrec')

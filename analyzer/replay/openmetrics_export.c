@@ -37,7 +37,7 @@ static bool write_shipments(struct output *output, const GPtrArray *shipments, G
 
 bool export_openmetrics(Selection *selection, const char *path, GError **error)
 {
-	const struct shipping shipping = { { .sets = { true, true } } };
+	const struct shipping shipping = { { .sets = { true, true }, .ldms = true, .gpu = true } };
 	g_autoptr(GPtrArray) shipments = shipments_of(&shipping, selection, error);
 	g_autoptr(Draft) draft = draft_new();
 	struct output output = { path, shipments ? draft_open(draft, path, error) : NULL };

@@ -55,7 +55,8 @@ static GStrv parse(ReplayOptions *options, const struct command *command, char *
 		TEXT("follow-timeout", &typed->patience, "TIME",
 		     "Stop following when nothing is written for this long (default: 60s)"),
 		FLAG("dry-run", &options->dry_run, "Only count the series and samples"),
-		TEXT("set", &typed->set, "SET", "Which series: mosaic, ncclrec or all (default)"),
+		TEXT("set", &typed->set, "SET,...",
+		     "Which series: mosaic, ncclrec, ldms, gpu or all (default)"),
 		TEXT("interval", &typed->interval, "TIME",
 		     "Between samples of the ncclrec series (default: by the run's length)"),
 		FLAG("by-host", &typed->by_host, "Aggregate each host's ranks, for fewer series"),
@@ -85,6 +86,11 @@ static GStrv parse(ReplayOptions *options, const struct command *command, char *
 		     "Its password (default: NCCLANA_GRAFANA_PASSWORD)"),
 		TEXT("grafana-token-file", &typed->grafana_login.token_file, "FILE",
 		     "A service account's token (default: NCCLANA_GRAFANA_TOKEN)"),
+		TEXT("kafka", &options->kafka.brokers, "BROKERS",
+		     "Publish the node samples as Omnia's LDMS messages; without --url, only that"),
+		TEXT("kafka-topic", &options->kafka.topic, "NAME", "Their topic (default: ldms)"),
+		LIST("kafka-option", &options->kafka.settings, "KEY=VALUE",
+		     "A setting of librdkafka; @FILE has one on each line"),
 		CLI_JSON_OPTION(&options->json),
 		{ 0 },
 	};
@@ -104,15 +110,34 @@ static GStrv parse(ReplayOptions *options, const struct command *command, char *
 	return paths;
 }
 
+static bool choose_sets(struct series_options *series, const char *list, GError **error)
+{
+	const struct {
+		const char *name;
+		bool *wanted;
+	} sets[] = { { "mosaic", &series->sets[MOSAIC_SERIES] },
+		     { "ncclrec", &series->sets[OWN_SERIES] },
+		     { "ldms", &series->ldms },
+		     { "gpu", &series->gpu } };
+	g_auto(GStrv) names = g_strsplit(list, ",", 0);
+	bool known = false;
+
+	for (char **name = names; *name && (known || name == names); name++) {
+		known = false;
+		for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
+			if (g_str_equal(*name, "all") || g_str_equal(*name, sets[i].name))
+				*sets[i].wanted = known = true;
+	}
+	return known ||
+	       fail(error, "--set: expected mosaic, ncclrec, ldms, gpu or all, not '%s'", list);
+}
+
 static bool check_series(struct shipping *shipping, struct typed_options *typed, GError **error)
 {
 	struct series_options *series = &shipping->series;
-	bool all = !typed->set || g_str_equal(typed->set, "all");
 
-	series->sets[MOSAIC_SERIES] = all || g_str_equal(typed->set, "mosaic");
-	series->sets[OWN_SERIES] = all || g_str_equal(typed->set, "ncclrec");
-	if (!series->sets[MOSAIC_SERIES] && !series->sets[OWN_SERIES])
-		return fail(error, "--set: expected mosaic, ncclrec or all, not '%s'", typed->set);
+	if (!choose_sets(series, typed->set ? typed->set : "all", error))
+		return false;
 	if (typed->grafana && !series->sets[OWN_SERIES])
 		return fail(error, "--grafana: the dashboards show the series that --set mosaic "
 				   "leaves out");
@@ -160,6 +185,21 @@ static bool check_mode(ReplayOptions *options, GError **error)
 	return true;
 }
 
+static bool check_kafka(ReplayOptions *options, GError **error)
+{
+	struct kafka_options *kafka = &options->kafka;
+
+	kafka->tls = &options->typed->tls;
+	options->only_kafka = kafka->brokers && !options->typed->url;
+	if (!kafka->brokers)
+		return !(kafka->topic || kafka->settings) ||
+		       fail(error, "--kafka-topic and --kafka-option need --kafka");
+	if (options->follow || !options->shipping.series.ldms)
+		return fail(error, "--kafka goes with neither --follow nor a --set without ldms");
+	return !options->only_kafka || !(options->verify || options->typed->grafana) ||
+	       fail(error, "with --kafka, --verify and --grafana need --url");
+}
+
 static bool check_servers(ReplayOptions *options, GError **error)
 {
 	const struct typed_options *typed = options->typed;
@@ -187,7 +227,8 @@ bool replay_options_parse(ReplayOptions *options, const struct command *command,
 	options->typed = g_new0(struct typed_options, 1);
 	options->paths = parse(options, command, argv, error);
 	return options->paths && check_series(&options->shipping, options->typed, error) &&
-	       check_mode(options, error) && check_servers(options, error);
+	       check_mode(options, error) && check_kafka(options, error) &&
+	       check_servers(options, error);
 }
 
 static void credential_options_clear(struct credential_options *options)
@@ -218,6 +259,9 @@ void replay_options_clear(ReplayOptions *options)
 {
 	selection_clear(&options->selection);
 	g_strfreev(options->paths);
+	g_free(options->kafka.brokers);
+	g_free(options->kafka.topic);
+	g_strfreev(options->kafka.settings);
 	g_clear_pointer(&options->write_url, g_uri_unref);
 	g_clear_pointer(&options->query_url, g_uri_unref);
 	g_clear_pointer(&options->grafana_url, g_uri_unref);

@@ -2,6 +2,7 @@
 #ifndef ANALYZER_REPLAY_OPTIONS_H
 #define ANALYZER_REPLAY_OPTIONS_H
 
+#include "analyzer/replay/kafka.h"
 #include "analyzer/replay/shipment.h"
 
 typedef struct replay_options {
@@ -11,6 +12,8 @@ typedef struct replay_options {
 	GUri *write_url, *query_url;
 	GUri *grafana_url; /* or NULL */
 	struct credentials store_credentials, grafana_credentials;
+	struct kafka_options kafka;
+	bool only_kafka; /* no store was named */
 	gboolean dry_run, now, verify, follow, json;
 	unsigned max_series;
 	int64_t patience_ns; /* for a followed job that writes nothing */

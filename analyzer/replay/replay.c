@@ -1,5 +1,6 @@
 #include "analyzer/replay/replay.h"
 
+#include "analyzer/context/span.h"
 #include "analyzer/text/units.h"
 
 enum { VERIFY_PATIENCE_S = 20 };
@@ -125,8 +126,12 @@ bool replay_open(Replay *replay, GError **error)
 {
 	ReplayOptions *options = replay->options;
 
-	if (!selection_open(&options->selection, options->paths, ALL_LAUNCHES, error) ||
-	    !load_shipments(replay, error))
+	if (!selection_open(&options->selection, options->paths, ALL_LAUNCHES, error))
+		return false;
+	if (!options->selection.launches->len && launch_of_imported_samples(options->selection.run))
+		g_ptr_array_extend(options->selection.launches, options->selection.run->launches,
+				   NULL, NULL);
+	if (!load_shipments(replay, error))
 		return false;
 
 	int64_t ahead_ms = latest_end_ms(replay->shipments) - g_get_real_time() / 1000;

@@ -9,7 +9,8 @@ typedef struct replay {
 	ReplayOptions *options;
 	struct delivery delivery;
 	GPtrArray *shipments; /* oldest first */
-	GArray *missing;      /* struct shortfall; NULL unless it was read back */
+	uint64_t kafka_messages;
+	GArray *missing; /* struct shortfall; NULL unless it was read back */
 } Replay;
 
 struct shortfall {

@@ -1,5 +1,6 @@
 #include "analyzer/replay/shipment.h"
 
+#include "analyzer/context/span.h"
 #include "analyzer/diagnose/diagnose.h"
 
 /* Options that give a launch other values, or other times, give it another name too: sums over one
@@ -31,6 +32,12 @@ static void take_times(Shipment *shipment)
 	int64_t start_ns, end_ns;
 
 	launch_span(shipment->launch, &shipment->range, &start_ns, &end_ns);
+	if (series_has_telemetry(&shipment->options)) {
+		struct sweep_range span = context_span(shipment->launch, &shipment->range);
+
+		start_ns = span.from_ns;
+		end_ns = span.to_ns;
+	}
 	shipment->start_ms = start_ns / NS_PER_MS + shipment->options.shift_ms;
 	shipment->end_ms = end_ns / NS_PER_MS + shipment->options.shift_ms;
 }
@@ -75,7 +82,8 @@ GPtrArray *shipments_of(const struct shipping *shipping, const Selection *select
 		struct sweep_range range = selection_range(selection, launch);
 		int64_t start_ns, end_ns;
 
-		if (launch->ranks->len && launch_span(launch, &range, &start_ns, &end_ns))
+		if ((launch->ranks->len || series_has_telemetry(&shipping->series)) &&
+		    launch_span(launch, &range, &start_ns, &end_ns))
 			g_ptr_array_add(shipments, shipment_new(shipping, launch, &range,
 								selection->launches->len == 1));
 	}
@@ -88,7 +96,8 @@ GPtrArray *shipments_of(const struct shipping *shipping, const Selection *select
 bool shipment_finish(Shipment *shipment, Producer *producer, GError **error)
 {
 	take_times(shipment);
-	if (shipment->options.sets[OWN_SERIES] && !shipment->diagnosis &&
+	if (shipment->options.sets[OWN_SERIES] && shipment->launch->ranks->len &&
+	    !shipment->diagnosis &&
 	    !(shipment->diagnosis = diagnose(shipment->launch, &shipment->range, error)))
 		return false;
 

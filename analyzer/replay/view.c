@@ -54,6 +54,12 @@ void replay_print(const Replay *replay)
 {
 	g_autofree char *url = url_shown(replay->delivery.url);
 
+	if (replay->options->kafka.brokers)
+		text_line("%s %" PRIu64 " messages to Kafka at %s",
+			  replay->options->dry_run ? "Would send" : "Sent", replay->kafka_messages,
+			  replay->options->kafka.brokers);
+	if (replay->options->only_kafka)
+		return;
 	print_shipments(replay->shipments);
 	text_line("%s %u series and %" PRIu64 " samples to %s",
 		  replay->options->dry_run ? "Would send" : "Sent", replay_series(replay),
@@ -108,12 +114,13 @@ json_t *replay_json(const Replay *replay)
 	for (unsigned i = 0; replay->missing && i < replay->missing->len; i++)
 		json_array_append_new(missing, shortfall_json(&g_array_index(replay->missing,
 									     struct shortfall, i)));
-	return json_pack("{so sb sI sI sI sI so so so}", "url", json_text(url), "dry_run",
-			 replay->options->dry_run, "series", (json_int_t)replay_series(replay),
-			 "samples", (json_int_t)replay_samples(replay), "requests",
-			 (json_int_t)replay->delivery.requests, "already_stored",
-			 (json_int_t)replay->delivery.already_stored, "launches", launches,
-			 "verified",
-			 replay->missing ? json_boolean(!replay->missing->len) : json_null(),
-			 "missing", missing);
+	return json_pack(
+		"{so sI sb sI sI sI sI so so so}", "url",
+		json_text(replay->options->only_kafka ? NULL : url), "kafka_messages",
+		(json_int_t)replay->kafka_messages, "dry_run", replay->options->dry_run, "series",
+		(json_int_t)replay_series(replay), "samples", (json_int_t)replay_samples(replay),
+		"requests", (json_int_t)replay->delivery.requests, "already_stored",
+		(json_int_t)replay->delivery.already_stored, "launches", launches, "verified",
+		replay->missing ? json_boolean(!replay->missing->len) : json_null(), "missing",
+		missing);
 }

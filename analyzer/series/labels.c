@@ -112,6 +112,12 @@ void labels_add(Labels *labels, const char *name, const char *format, ...)
 	put(labels, name, text);
 }
 
+void labels_add_foreign(Labels *labels, const char *name, const char *value, const Labels *user)
+{
+	if (!labels_value(user, name))
+		put(labels, name, value);
+}
+
 const char *labels_value(const Labels *labels, const char *name)
 {
 	unsigned index;

@@ -22,6 +22,10 @@ void labels_add(Labels *labels, const char *name, const char *format, ...) G_GNU
 #define labels_add_detail(labels, ...)                                                             \
 	((labels)->by_host ? (void)0 : labels_add(labels, __VA_ARGS__))
 
+/* A label of another tool's series. Its name is not reserved: one of the `user`'s takes its place.
+ */
+void labels_add_foreign(Labels *labels, const char *name, const char *value, const Labels *user);
+
 const char *labels_value(const Labels *labels, const char *name); /* or NULL */
 
 /* Adds a user's NAME=VALUE, if that is valid and clashes with nothing. */

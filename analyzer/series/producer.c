@@ -1,4 +1,5 @@
 #include "analyzer/series/source.h"
+#include "analyzer/series/telemetry.h"
 
 #define SOURCES(X)                                                                                 \
 	X(mosaic_operations)                                                                       \
@@ -18,9 +19,7 @@ SOURCES(DECLARE)
 static const struct source *const sources[] = { SOURCES(LIST) };
 enum { SOURCE_COUNT = G_N_ELEMENTS(sources) };
 
-/* A server without an out-of-order window takes nothing an hour older than its newest sample. */
-#define SLICE_NS (600 * NS_PER_SECOND)
-enum { SLICE_SAMPLES = 2000000, SLICE_INTERVALS = 500, INTERVALS_WANTED = 500 };
+enum { SLICE_INTERVALS = 500, INTERVALS_WANTED = 500 };
 
 /* An interval stays open this long for the sweep's late rows, which would count in the next one. */
 #define LATE_ROWS_NS (8 * NS_PER_SECOND)
@@ -35,6 +34,7 @@ struct clock {
 struct producer {
 	struct series_options options;
 	struct series_sink sink;
+	Telemetry *telemetry;
 	struct clock clocks[SERIES_SET_COUNT];
 	struct visitor visitors[SOURCE_COUNT + 1]; /* the last one takes the sweep's steps */
 	int64_t limit_ns;			   /* no whole interval ends later in this sweep */
@@ -50,6 +50,7 @@ Producer *producer_new(const struct series_options *options, const struct series
 
 	producer->options = *options;
 	producer->sink = *sink;
+	producer->telemetry = telemetry_new(&producer->options, &producer->sink);
 	for (int set = 0; set < SERIES_SET_COUNT; set++)
 		producer->clocks[set].context = (struct source_context){
 			.options = &producer->options,
@@ -66,6 +67,7 @@ void producer_free(Producer *producer)
 		return;
 	for (int set = 0; set < SERIES_SET_COUNT; set++)
 		store_free(producer->clocks[set].context.store);
+	telemetry_free(producer->telemetry);
 	g_free(producer);
 }
 
@@ -76,7 +78,7 @@ const Store *producer_store(const Producer *producer, enum series_set set)
 
 unsigned producer_series(const Producer *producer)
 {
-	unsigned series = 0;
+	unsigned series = telemetry_series(producer->telemetry);
 
 	for (int set = 0; set < SERIES_SET_COUNT; set++)
 		series += store_sampled_series(producer_store(producer, set));
@@ -94,13 +96,22 @@ static size_t waiting_samples(const Producer *producer)
 
 uint64_t producer_samples(const Producer *producer)
 {
-	return producer->samples + waiting_samples(producer);
+	return producer->samples + waiting_samples(producer) +
+	       telemetry_samples(producer->telemetry);
+}
+
+static int64_t latest_sample_ns(const Producer *producer)
+{
+	return MAX(producer->clocks[MOSAIC_SERIES].sampled_ns,
+		   producer->clocks[OWN_SERIES].sampled_ns);
 }
 
 static bool hand_on_slice(Producer *producer, GError **error)
 {
 	g_autoptr(GArray) slice = g_array_new(FALSE, FALSE, sizeof(struct metric_series));
 
+	if (!telemetry_send(producer->telemetry, latest_sample_ns(producer), error))
+		return false;
 	producer->samples += waiting_samples(producer);
 	producer->slice_intervals = 0;
 	for (int set = 0; set < SERIES_SET_COUNT; set++)
@@ -237,13 +248,17 @@ bool producer_advance(Producer *producer, struct launch *launch, const struct sw
 
 	if (until_ns <= start_ns)
 		return true;
+	telemetry_open(producer->telemetry, launch, range);
 	open_sources(producer, launch, start_ns, NULL);
 
 	bool fine = sweep_to_limit(producer, launch, &part, until_ns, error);
 
 	free_sources(producer);
 	producer->advanced_ns = until_ns;
-	return fine && hand_on_slice(producer, error);
+	fine = fine && hand_on_slice(producer, error) &&
+	       telemetry_send(producer->telemetry, until_ns, error);
+	telemetry_close(producer->telemetry);
+	return fine;
 }
 
 static int64_t interval_for(int64_t length_ns)
@@ -266,18 +281,14 @@ static bool is_whole(const struct launch *launch)
 	return true;
 }
 
-static int64_t latest_sample_ns(const Producer *producer)
-{
-	return MAX(producer->clocks[MOSAIC_SERIES].sampled_ns,
-		   producer->clocks[OWN_SERIES].sampled_ns);
-}
-
 static bool end_series(Producer *producer, int64_t after_ns, GError **error)
 {
 	for (int set = 0; set < SERIES_SET_COUNT; set++)
 		store_end(producer->clocks[set].context.store,
 			  stamp(producer, latest_sample_ns(producer) + after_ns));
-	return hand_on_slice(producer, error);
+	return hand_on_slice(producer, error) &&
+	       telemetry_send(producer->telemetry, INT64_MAX, error) &&
+	       telemetry_end(producer->telemetry, after_ns, error);
 }
 
 /* The markers come before the next sample's time, which a later replay may then still use. */
@@ -307,6 +318,9 @@ bool producer_finish(Producer *producer, struct launch *launch, const struct swe
 	struct sweep_range rest = *range;
 	int64_t start_ns, end_ns;
 
+	telemetry_open(producer->telemetry, launch, range);
+	if (!launch->ranks->len)
+		return end_series(producer, STALE_AFTER_NS, error);
 	if (!launch_span(launch, range, &start_ns, &end_ns))
 		return producer_abandon(producer, error);
 	if (!own->interval_ns)

@@ -16,10 +16,15 @@
 /* From a launch's last sample to its stale markers. */
 #define STALE_AFTER_NS MOSAIC_INTERVAL_NS
 
+/* A server without an out-of-order window takes nothing an hour older than its newest sample. */
+#define SLICE_NS (600 * NS_PER_SECOND)
+enum { SLICE_SAMPLES = 2000000 };
+
 enum series_set { MOSAIC_SERIES, OWN_SERIES, SERIES_SET_COUNT };
 
 struct series_options {
 	bool sets[SERIES_SET_COUNT];
+	bool ldms, gpu; /* see telemetry.h */
 	bool by_host;
 	bool model_links;
 	bool buckets;
@@ -27,6 +32,11 @@ struct series_options {
 	int64_t shift_ms;     /* added to every time stamp */
 	const Labels *labels; /* on every series */
 };
+
+static inline bool series_has_telemetry(const struct series_options *options)
+{
+	return options->ldms || options->gpu;
+}
 
 struct series_sink {
 	void *data;

@@ -17,6 +17,7 @@ struct series {
 	bool sampled;
 	double value, weight;
 	double last_sample;
+	int64_t last_put_ms;
 	struct ratio *recent;
 };
 
@@ -263,6 +264,16 @@ void store_sample(Store *store, int64_t previous_ms, int64_t ms)
 		series->last_sample = value;
 	}
 	store->intervals++;
+}
+
+void store_put(Store *store, struct series *series, int64_t ms, double value)
+{
+	if (series->sampled && ms <= series->last_put_ms)
+		return;
+	append(store, series, ms, value);
+	store->sampled_series += !series->sampled;
+	series->sampled = series->open = true;
+	series->last_put_ms = ms;
 }
 
 void store_skip(Store *store)

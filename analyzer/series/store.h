@@ -43,6 +43,9 @@ double series_value(const struct series *series);
 /* Ends the interval from `previous_ms` to `ms`. New counters get their 0 at `previous_ms`. */
 void store_sample(Store *store, int64_t previous_ms, int64_t ms);
 
+/* For a store without intervals: adds a sample, unless the series has one as late. */
+void store_put(Store *store, struct series *series, int64_t ms, double value);
+
 /* Ends an interval without taking samples. */
 void store_skip(Store *store);
 

@@ -18,6 +18,7 @@ from servers import free_port, prometheus, receiver, serving
 
 FOLDER = BUILD / "prefix/share/ncclrec/dashboards"
 DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in FOLDER.glob("*.json")}
+OF_SAMPLES = ("ncclrec-gpus", "ncclrec-nodes")  # test_replay_telemetry.py has data for these
 MOUNTED = "/var/lib/grafana/dashboards"
 
 
@@ -114,7 +115,7 @@ def test_every_panel_has_data(run, options):
         shown = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(link).query))
         start, end = int(shown["from"]) / 1000, int(shown["to"]) / 1000
         empty = []
-        for dashboard in DASHBOARDS.values():
+        for dashboard in (one for name, one in DASHBOARDS.items() if name not in OF_SAMPLES):
             values = variable_values(store, dashboard, start, end)
             assert values["run"] == shown["var-run"]
             for panel in dashboard["panels"]:

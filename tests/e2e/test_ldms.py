@@ -137,6 +137,8 @@ def test_more_than_the_buffer_in_any_order_reads_back_whole(tmp_path):
         + "".join(f"{1700000000 + second},n1" + f",{second}" * 100 + "\n" for second in seconds))
     ncclana("import", "ldms", tmp_path / "vmstat", "-o", tmp_path / "run")
     assert len(list(tmp_path.glob("run/*"))) > 1
+    sent = json.loads(ncclana("replay", tmp_path / "run", "--dry-run", "--json").stdout)
+    assert (sent["series"], sent["samples"]) == (100, 100 * (12000 + 1))  # and a stale marker
 
 
 @needs_shared

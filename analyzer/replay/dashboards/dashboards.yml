@@ -21,3 +21,13 @@ providers:
     folder: NCCL
     options:
       path: /var/lib/grafana/dashboards/ncclrec-hang.json
+  - name: ncclrec-gpus
+    type: file
+    folder: NCCL
+    options:
+      path: /var/lib/grafana/dashboards/ncclrec-gpus.json
+  - name: ncclrec-nodes
+    type: file
+    folder: NCCL
+    options:
+      path: /var/lib/grafana/dashboards/ncclrec-nodes.json
