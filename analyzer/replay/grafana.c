@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #define OVERVIEW_UID "ncclrec-overview"
+#define NODES_UID "ncclrec-nodes"
 /* On the dashboards, and on the annotations that they show. */
 #define TAG "ncclrec"
 
@@ -253,6 +254,7 @@ char *grafana_link(const Grafana *grafana, const Shipment *shipment, bool live)
 	g_autofree char *to = live ? g_strdup("now&refresh=5s")
 				   : g_strdup_printf("%" PRId64, shipment->end_ms + margin_ms);
 
-	return g_strdup_printf("%s/d/" OVERVIEW_UID "?from=%" PRId64 "&to=%s&var-run=%s", base,
+	return g_strdup_printf("%s/d/%s?from=%" PRId64 "&to=%s&var-run=%s", base,
+			       shipment->diagnosis || live ? OVERVIEW_UID : NODES_UID,
 			       shipment->start_ms - margin_ms, to, run);
 }

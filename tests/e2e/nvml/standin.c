@@ -80,8 +80,8 @@ static nvmlReturn_t result_of(const char *function, nvmlDevice_t device)
 {
 	long long result = number_of(function, device, NVML_SUCCESS);
 
-	while (result == HANG)
-		pause();
+	if (result == HANG)
+		sleep(UINT32_MAX);
 	if (result == CRASH)
 		abort();
 	return device && number_of("lost", device, 0) ? NVML_ERROR_GPU_IS_LOST : result;
