@@ -17,7 +17,7 @@ exports = meson.current_source_dir() / 'plugin/exports.map'
 # the open traces across NCCL's dlclose.
 plugin = shared_module('nccl-profiler-ncclrec', plugin_sources, launcher_sources, trace_writer_sources,
   include_directories: root,
-  c_args: ['-flto'] + cc.get_supported_arguments('-mprfchw', '-fno-plt', '-finline-limit=300'),
+  c_args: ['-flto'] + cc.get_supported_arguments('-mprfchw', '-fno-plt'),
   link_args: ['-flto=auto', '-Wl,--version-script=' + exports, '-Wl,-z,nodelete', '-Wl,--gc-sections'],
   link_depends: exports,
   gnu_symbol_visibility: 'hidden',

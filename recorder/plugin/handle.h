@@ -35,7 +35,7 @@ static inline handle_t handle_make(enum handle_kind kind, unsigned slot, uint32_
 				   unsigned extra)
 {
 	return kind | number % HANDLE_LOW_NUMBERS << 4 | slot << 11 |
-	       (uint64_t)(number >> HANDLE_LOW_BITS) << 23 | (uint64_t)extra << 48;
+	       (uint64_t)(number >> HANDLE_LOW_BITS) << 23 | extra * (UINT64_C(1) << 48);
 }
 
 static inline enum handle_kind handle_kind(handle_t handle)

@@ -185,7 +185,7 @@ NOT_INLINED WHOLE void proxy_op_stop(handle_t op)
 	free_place(place, PEEK(place->generation) | 1);
 }
 
-void step_start(void **handle, handle_t op, unsigned step)
+IN_EVERY_CALLER void step_start(void **handle, handle_t op, unsigned step)
 {
 	struct place *place = LIKELY(is_proxy_op(op)) ? place_of(op) : NULL;
 	bool is_send = handle_kind(op) == HANDLE_SEND_OP;

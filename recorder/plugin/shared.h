@@ -21,7 +21,8 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* A frequent callback ends in a call to its rare part, and so has no registers to save. */
-#define INLINE static inline __attribute__((always_inline))
+#define IN_EVERY_CALLER inline __attribute__((always_inline))
+#define INLINE static IN_EVERY_CALLER
 #define NOT_INLINED __attribute__((noinline))
 #define APART static NOT_INLINED
 #define WHOLE                                                                                      \
