@@ -162,8 +162,10 @@ unsigned find_deadlock(const Waits *waits, GPtrArray *findings)
 	struct finding *finding =
 		finding_add(findings, "deadlock", SEVERITY_CRITICAL, waits->launch, odd);
 	g_autofree char *who = odd ? rank_words(odd, false) : describe_ranks(ring);
-	struct operation awaited = operation_seen_by(&waiter->awaited_in->operation, waiter->tail->rank);
-	g_autofree char *first = operation_words(waiter->first), *second = operation_words(&awaited);
+	struct operation awaited =
+		operation_seen_by(&waiter->awaited_in->operation, waiter->tail->rank);
+	g_autofree char *first = operation_words(waiter->first),
+			*second = operation_words(&awaited);
 
 	if (odd) {
 		finding->summary = g_strdup_printf("%s issued %s before %s, and the others the "

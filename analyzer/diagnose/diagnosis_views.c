@@ -63,9 +63,11 @@ void diagnosis_print(const Diagnosis *diagnosis, bool all_rows)
 	const struct launch *launch = diagnosis->launch;
 	g_autoptr(GString) title = g_string_new(NULL);
 
-	g_string_printf(title, "Launch %s: %u rank%s", launch->id, launch->ranks->len, text_plural(launch->ranks->len));
+	g_string_printf(title, "Launch %s: %u rank%s", launch->id, launch->ranks->len,
+			text_plural(launch->ranks->len));
 	if (launch->ranks->len && rank_fact(launch->ranks->pdata[0], "host"))
-		g_string_append_printf(title, " on %u host%s", launch->hosts, text_plural(launch->hosts));
+		g_string_append_printf(title, " on %u host%s", launch->hosts,
+				       text_plural(launch->hosts));
 	if (diagnosis->steps->count)
 		g_string_append_printf(title, ", %" G_GUINT64_FORMAT " steps of %s",
 				       diagnosis->steps->count,

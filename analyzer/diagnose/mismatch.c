@@ -130,7 +130,8 @@ static bool keeps_its_order(const struct tail *tail, const struct operation *cal
 }
 
 /* Between equals, the right call is the only one that fits its rank's habits. */
-static const struct operation *habitual(const struct ballot *ballot, const struct tail *tails, bool (*fits)(const struct tail *, const struct operation *))
+static const struct operation *habitual(const struct ballot *ballot, const struct tail *tails,
+					bool (*fits)(const struct tail *, const struct operation *))
 {
 	const struct operation *usual = NULL;
 

@@ -53,7 +53,8 @@ uint64_t operation_signature(const struct nt_operation *row)
 {
 	uint64_t bytes = row->count * nt_type_size(row->type);
 
-	return (bytes * 31 + (nt_reduces(row->func) ? row->type : 0)) * 0x9e3779b97f4a7c15u + (nt_is_rooted(row->func) ? row->peer : 0);
+	return (bytes * 31 + (nt_reduces(row->func) ? row->type : 0)) * 0x9e3779b97f4a7c15u +
+	       (nt_is_rooted(row->func) ? row->peer : 0);
 }
 
 static void describe_shape(struct op_shape *shape, const struct rank *rank,
@@ -70,7 +71,9 @@ static void describe_shape(struct op_shape *shape, const struct rank *rank,
 	shape->bytes = keys->count * nt_type_size(keys->type);
 	shape->size = nt_operation_size(keys->func, shape->bytes, shape->comm->size);
 	shape->signature = operation_signature(keys);
-	shape->mark = (shape->signature * 0xff51afd7ed558ccdu + (keys->algo << 24 | keys->proto << 16 | keys->timing << 8 | keys->status)) * 0x9e3779b97f4a7c15u;
+	shape->mark = (shape->signature * 0xff51afd7ed558ccdu +
+		       (keys->algo << 24 | keys->proto << 16 | keys->timing << 8 | keys->status)) *
+		      0x9e3779b97f4a7c15u;
 	shape->counted = keys->status < NT_CALLED;
 	shape->gpu_timed = shape->counted &&
 			   (keys->timing == NT_GPU_TIMED || keys->timing == NT_GPU_END_EARLY);

@@ -39,7 +39,7 @@ struct matched_stream {
 struct matched_comm {
 	GMutex lock;
 	GHashTable *streams;
-	GPtrArray *awake; /* the streams that have pages */
+	GPtrArray *awake;  /* the streams that have pages */
 	GPtrArray *offers; /* struct stream_run */
 	GPtrArray *spare_pages;
 	int64_t all_from_ns, all_until_ns; /* the time that every member's trace covers */
@@ -150,8 +150,7 @@ struct stream *meetings_stream(struct meetings *meetings, const struct op_shape 
 void meetings_offer(struct meetings *meetings, struct batch *batch)
 {
 	batch->view.meeting = (const struct meeting *const *)batch->meeting;
-	for (struct stream_run *run = batch->runs; run < batch->runs + batch->run_count;
-	     run++) {
+	for (struct stream_run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
 		if (run->stream)
 			g_ptr_array_add(meetings->comms[run->stream->comm->index].offers, run);
 		for (unsigned i = run->begin; !run->stream && i < run->end; i++)
@@ -211,7 +210,8 @@ static inline void note_latest(struct latest *latest, int64_t ns, int comm_rank)
 	latest->ns = MAX(latest->ns, ns);
 }
 
-static void take_seat(struct seat *seat, const struct batch *batch, const struct op_shape *shape, uint64_t seq)
+static void take_seat(struct seat *seat, const struct batch *batch, const struct op_shape *shape,
+		      uint64_t seq)
 {
 	*seat = (struct seat){
 		.meeting = {
@@ -231,7 +231,8 @@ static void take_seat(struct seat *seat, const struct batch *batch, const struct
 }
 
 /* What depends only on a row's shape and its batch's clock. Joining it twice changes nothing. */
-static void join_shape(struct seat *seat, const struct batch *batch, const struct op_shape *shape, bool sums_sizes)
+static void join_shape(struct seat *seat, const struct batch *batch, const struct op_shape *shape,
+		       bool sums_sizes)
 {
 	struct meeting *meeting = &seat->meeting;
 
@@ -244,10 +245,13 @@ static void join_shape(struct seat *seat, const struct batch *batch, const struc
 	meeting->wait_bound_ns = MAX(meeting->wait_bound_ns, batch->clock.error_ns);
 	seat->several_clocks |= seat->clock != batch->view.rank->clock_index;
 	if (!shape->counted)
-		seat->open_until_ns = shape->keys.flags & NT_ABANDONED ? INT64_MAX : MAX(seat->open_until_ns, batch->open_until_ns);
+		seat->open_until_ns = shape->keys.flags & NT_ABANDONED
+					      ? INT64_MAX
+					      : MAX(seat->open_until_ns, batch->open_until_ns);
 }
 
-static inline void join_times(struct seat *seat, const struct op_shape *shape, int64_t issue_ns, int64_t start_ns, int64_t end_ns)
+static inline void join_times(struct seat *seat, const struct op_shape *shape, int64_t issue_ns,
+			      int64_t start_ns, int64_t end_ns)
 {
 	struct meeting *meeting = &seat->meeting;
 
@@ -266,7 +270,8 @@ static inline void join_times(struct seat *seat, const struct op_shape *shape, i
 	meeting->longest_ns = MAX(meeting->longest_ns, end_ns - start_ns);
 }
 
-static inline void join_row(struct seat *seat, const struct batch *batch, size_t row, uint64_t clock_mark, bool sums_sizes)
+static inline void join_row(struct seat *seat, const struct batch *batch, size_t row,
+			    uint64_t clock_mark, bool sums_sizes)
 {
 	const struct op_shape *shape = &batch->shapes[batch->shape[row]];
 	uint64_t mark = shape->mark ^ clock_mark;
@@ -303,7 +308,10 @@ static void join_run(struct matched_comm *matched, struct stream_run *run, unsig
 	struct matched_stream *stream = (struct matched_stream *)run->stream;
 	bool sums_sizes = stream->stream.numbering == NT_BY_EXCHANGE;
 	struct batch *batch = run->batch;
-	uint64_t clock_mark = (((uint64_t)batch->view.rank->clock_index << 32 | batch->clock.root) * 0x9e3779b97f4a7c15u + batch->clock.error_ns) * 0xff51afd7ed558ccdu;
+	uint64_t clock_mark = (((uint64_t)batch->view.rank->clock_index << 32 | batch->clock.root) *
+				       0x9e3779b97f4a7c15u +
+			       batch->clock.error_ns) *
+			      0xff51afd7ed558ccdu;
 	uint64_t highest_seq = 0;
 	struct page *page = NULL;
 
@@ -406,7 +414,7 @@ static bool close_page(struct matched_comm *matched, struct matched_stream *stre
 			meeting->stuck |=
 				round->saw_everything && was_skipped(matched, stream, meeting);
 		}
-		
+
 		stream->next_seq = meeting->seq + 1;
 		round->report(round->data, &stream->stream, meeting);
 	}
@@ -452,8 +460,7 @@ void meetings_convene(struct meetings *meetings, unsigned comm, const struct mee
 	unsigned known = matched->awake->len;
 
 	for (unsigned i = 0; i < matched->offers->len; i++)
-		join_run(matched, matched->offers->pdata[i],
-			 round->step);
+		join_run(matched, matched->offers->pdata[i], round->step);
 	g_ptr_array_set_size(matched->offers, 0);
 	if (matched->awake->len != known)
 		g_ptr_array_sort(matched->awake, by_key);

@@ -312,7 +312,8 @@ static bool end_step(struct sweeper *sweeper, unsigned jobs, GError **error)
 static void report_progress(const struct sweeper *sweeper)
 {
 	const struct sweep_range *range = sweeper->range;
-	double from_ns = MAX(range->from_ns, sweeper->launch->start_ns), to_ns = MIN(range->to_ns, sweeper->launch->end_ns);
+	double from_ns = MAX(range->from_ns, sweeper->launch->start_ns),
+	       to_ns = MIN(range->to_ns, sweeper->launch->end_ns);
 
 	if (range->progress && sweeper->until_ns < to_ns && from_ns < to_ns)
 		range->progress((sweeper->until_ns - from_ns) / (to_ns - from_ns));

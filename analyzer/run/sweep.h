@@ -8,8 +8,8 @@
 
 /* A row is in the range if it ended there or, where its end is not known, was issued there. */
 struct sweep_range {
-	int64_t from_ns, to_ns; /* INT64_MIN and INT64_MAX for no limit */
-	unsigned jobs; /* threads */
+	int64_t from_ns, to_ns;		   /* INT64_MIN and INT64_MAX for no limit */
+	unsigned jobs;			   /* threads */
 	void (*progress)(double fraction); /* or NULL; 1 at the end, also after a failure */
 };
 
@@ -32,7 +32,7 @@ struct op_shape {
 	uint64_t bytes;	    /* count x element size; 0 for a folded all-to-all */
 	uint64_t size;	    /* likewise, as nccl-tests counts it */
 	uint64_t signature; /* equal on all the members of a collective that agree */
-	uint64_t mark; /* equal where joining it to a meeting would add the same */
+	uint64_t mark;	    /* equal where joining it to a meeting would add the same */
 	bool counted;	    /* not known to be unfinished */
 	bool gpu_timed;	    /* counted, and start_ns and end_ns come from the GPU */
 };
@@ -46,13 +46,13 @@ struct latest {
 /* One collective, or one message, as all the ranks that took part saw it. */
 struct meeting {
 	/* What visitors read for every row comes first, in one cache line. */
-	uint32_t arrived; /* members that issued it */
-	uint32_t counted; /* of those, the ones not known to be unfinished */
-	uint32_t timed; /* of those, the ones with GPU times */
-	bool complete; /* every member that left a trace has arrived */
-	bool aligned; /* its members' times are on one clock */
-	bool end_is_early; /* the ends are lower bounds */
-	bool mismatched; /* members disagree on the count, type or root */
+	uint32_t arrived;    /* members that issued it */
+	uint32_t counted;    /* of those, the ones not known to be unfinished */
+	uint32_t timed;	     /* of those, the ones with GPU times */
+	bool complete;	     /* every member that left a trace has arrived */
+	bool aligned;	     /* its members' times are on one clock */
+	bool end_is_early;   /* the ends are lower bounds */
+	bool mismatched;     /* members disagree on the count, type or root */
 	struct latest start; /* this and the next four: of the timed members */
 	int64_t first_start_ns, last_end_ns;
 	int64_t shortest_ns, longest_ns;
@@ -61,7 +61,7 @@ struct meeting {
 	uint64_t signature;
 	uint64_t size; /* as nccl-tests counts it; summed over the members of an all-to-all */
 	int64_t wait_bound_ns; /* how far clock error can move a wait */
-	bool stuck; /* a member was still in it well after the others had ended */
+	bool stuck;	       /* a member was still in it well after the others had ended */
 	bool barrier;
 	uint8_t algo, proto;
 };
@@ -143,13 +143,17 @@ static inline void prefetch_meeting(const struct op_batch *batch, size_t row)
 
 /* How long a timed member that started at `start_ns` and ended at `end_ns` waited for the last
  * one to start; -1 if that is not known. */
-static inline int64_t meeting_wait_ns(const struct meeting *meeting, int64_t start_ns, int64_t end_ns)
+static inline int64_t meeting_wait_ns(const struct meeting *meeting, int64_t start_ns,
+				      int64_t end_ns)
 {
 	if (!meeting_is_fully_timed(meeting))
 		return -1;
 	if (G_LIKELY(meeting->aligned))
-		return MAX(MIN(meeting->start.ns, meeting->end_is_early ? INT64_MAX : end_ns) - start_ns, 0);
-	/* Without a common clock: all end together, so the shortest belongs to the last to start. */
+		return MAX(MIN(meeting->start.ns, meeting->end_is_early ? INT64_MAX : end_ns) -
+				   start_ns,
+			   0);
+	/* Without a common clock: all end together, so the shortest belongs to the last to start.
+	 */
 	return meeting->barrier ? end_ns - start_ns - meeting->shortest_ns : -1;
 }
 
