@@ -46,8 +46,11 @@ static struct windows windows_between(int64_t start_ns, int64_t end_ns)
  * aligned clock is the first rank's. */
 static struct windows windows_over(const struct launch *launch, const struct sweep_range *range)
 {
-	const struct rank *first = launch->ranks->len ? launch->ranks->pdata[0] : NULL;
-	int64_t start_ns = first ? first->start_ns : 0, end_ns = start_ns;
+	if (!launch->ranks->len)
+		return windows_between(0, 0);
+
+	const struct rank *first = launch->ranks->pdata[0];
+	int64_t start_ns = first->start_ns, end_ns = start_ns;
 
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		const struct rank *rank = launch->ranks->pdata[r];

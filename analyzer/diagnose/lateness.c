@@ -66,9 +66,10 @@ static double lead(const Periods *periods, const struct panelist *member, unsign
 static double *excesses(const struct panel *panel, measure_fn *measure, double *usual)
 {
 	unsigned periods = panel->seen.end - panel->seen.first;
-	g_autofree double *values = g_new(double, 2 * panel->count);
-	double *table = g_new(double, (size_t)panel->count *periods),
-	       *medians = values + panel->count;
+	g_autofree double *values = g_new(double, panel->count);
+	g_autofree double *medians = g_new0(double, panel->count);
+	size_t cells = (size_t)panel->count * periods;
+	double *table = g_new(double, cells);
 
 	for (unsigned p = 0; p < periods; p++) {
 		for (unsigned m = 0; m < panel->count; m++)

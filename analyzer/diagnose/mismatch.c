@@ -116,6 +116,8 @@ static const struct operation *majority(const struct ballot *ballot)
 		leader = lead ? leader : call;
 		lead += agree(call, leader) ? 1 : -1;
 	}
+	if (!leader)
+		return NULL;
 	for (const struct operation *call = ballot->calls;
 	     call < ballot->calls + ballot->comm->size; call++) {
 		known += call->comm != NULL;

@@ -143,7 +143,7 @@ static int by_link(const void *left, const void *right)
 
 static void find_usual_rates(struct flow **flows, unsigned count)
 {
-	g_autofree double *rates = g_new(double, 2 * count);
+	g_autofree double *rates = g_new0(double, 2 * count);
 
 	for (unsigned i = 0; i < count; i++)
 		rates[i] = flows[i]->bytes / flows[i]->busy_ns;

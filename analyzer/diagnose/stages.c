@@ -114,8 +114,8 @@ static void compare(const Periods *periods, GPtrArray *stages, const unsigned *r
 		    struct spell seen, GArray *laggards, GPtrArray *findings)
 {
 	size_t count = seen.end - seen.first;
-	g_autofree double *excess = g_new(double, stages->len *count),
-			  *shares = g_new(double, 2 * stages->len);
+	g_autofree double *excess = g_new0(double, count * stages->len);
+	g_autofree double *shares = g_new0(double, 2 * stages->len);
 	struct laggard slowest = { .seen = seen };
 	GPtrArray *slowest_stage = NULL;
 

@@ -90,7 +90,7 @@ static bool meet_in_sight(const Timelines *timelines, const struct laggard *a,
 	for (unsigned c = 0; c < a->rank->memberships->len; c++) {
 		const struct share *share = timeline->shares[c];
 
-		if (!share || !is_member(share->comm, b->rank))
+		if (!share || !share->comm || !is_member(share->comm, b->rank))
 			continue;
 		if (share->untimed > share->timed / 8 + FEWEST_PERIODS && share->comm != a->comm &&
 		    !a->by_issue_times)

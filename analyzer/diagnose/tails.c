@@ -135,7 +135,7 @@ static void note_history(struct tail *tail, const struct op_batch *batch,
 static void on_operations(void *data, const struct op_batch *batch)
 {
 	struct tail *tail = (struct tail *)data + batch->rank->index;
-	g_autofree struct shape_notes *notes = g_new(struct shape_notes, batch->shape_count);
+	g_autofree struct shape_notes *notes = g_new0(struct shape_notes, batch->shape_count);
 
 	for (size_t s = 0; s < batch->shape_count; s++) {
 		const struct op_shape *shape = &batch->shapes[s];

@@ -294,7 +294,7 @@ static void extend(struct clocks *clocks, const struct clock_pair *pair, int sid
  * Such chains are short, so relaxing every pair until nothing changes is quick. */
 static void chain_clocks(struct clocks *clocks, int64_t now_ns)
 {
-	g_autofree int64_t *errors_ns = g_new(int64_t, clocks->pairs->len + 1);
+	g_autofree int64_t *errors_ns = g_new0(int64_t, clocks->pairs->len + 1);
 	unsigned count = clocks->launch->clocks;
 	bool changed = true;
 

@@ -151,7 +151,7 @@ static void index_places(struct launch *launch)
 static int ranks_per_host(const struct launch *launch)
 {
 	g_autofree int *counts = g_new0(int, launch->hosts + 1);
-	int most = 0;
+	int most = 1;
 
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		int count = ++counts[rank_at(launch, r)->host_index];

@@ -121,6 +121,7 @@ static unsigned gather_trace(GPtrArray *usable, unsigned next, struct trace *tra
 		trace->newest = summary;
 		trace->ending = summary->last.time_ns || !trace->ending ? summary : trace->ending;
 	}
+	g_assert(trace->newest);
 	trace->start_ns = trace->oldest->segment.floor_ns;
 	if (trace->oldest->segment.number == 0)
 		trace->start_ns =

@@ -134,6 +134,7 @@ static void take_open_rows(struct summary *summary, Reader *reader, GArray *fram
 		if (rows)
 			g_array_prepend_vals(array, rows, frame->rows);
 	}
+	g_assert(summary->open_operations && summary->open_transfers && summary->open_messages);
 	summary->open_lost = summary->open_operations->len < last->open_operations ||
 			     summary->open_transfers->len < last->open_transfers ||
 			     summary->open_messages->len < last->open_messages;
