@@ -150,6 +150,8 @@ static void on_operations(void *data, const struct op_batch *batch)
 		const struct meeting *meeting = batch->meeting[i];
 
 		prefetch_meeting(batch, i);
+		if (!progress)
+			continue;
 		progress->issued = MAX(progress->issued, batch->seq[i] + 1);
 		if (!meeting || meeting->complete)
 			progress->unmatched.comm = NULL;

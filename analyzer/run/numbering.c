@@ -241,7 +241,8 @@ static void number_members(struct launch *launch, struct comm *comm, unsigned nu
 {
 	struct absentee *absentees = (struct absentee *)launch->absentees->data;
 	int64_t first = 0, stride = 1;
-	bool regular = comm == largest_comm(launch) && numbers_follow(comm);
+	const struct comm *largest = largest_comm(launch);
+	bool regular = largest && comm == largest && numbers_follow(comm);
 
 	regular = regular || find_stride(comm, &first, &stride);
 	for (int m = 0; m < comm->size; m++) {

@@ -31,7 +31,7 @@ static inline void sketch_add(struct sketch *sketch, int64_t ns)
 
 	if (G_UNLIKELY(bucket - sketch->first >= sketch->length))
 		sketch_widen(sketch, bucket);
-	sketch->buckets[bucket - sketch->first]++;
+	sketch->buckets[bucket - sketch->first]++; /* NOLINT: sketch_widen has made room */
 	sketch->count++;
 	sketch->total_ns += ns;
 	sketch->min_ns = MIN(sketch->min_ns, ns);

@@ -217,7 +217,7 @@ void nt_column_gather(const struct nt_column *column, const void *rows, size_t s
 
 #define SCATTER(type)                                                                              \
 	for (size_t i = 0; i < count; i++)                                                         \
-	*(type *)(field + i * stride) = values[i]
+	(*(type *)(field + i * stride) = values[i])
 
 void nt_column_scatter(const struct nt_column *column, void *rows, size_t stride, size_t count,
 		       const uint64_t *values)
