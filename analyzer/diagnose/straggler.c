@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#define WARM_UP_NS (60 * INT64_C(1000000000))
+
 /* More ranks than this that lag alike have one cause, which need not be any of them. */
 enum { FEW = 4 };
 
@@ -227,6 +229,25 @@ static void describe(struct finding *finding, const Periods *periods, const stru
 			"and whether the rank gets more work. If not, restart without the host.");
 }
 
+/* Ranks compile and allocate at different speeds, so a lag that the start-up outgrows is no fault.
+ */
+static void excuse_warm_up(struct finding *finding, const Periods *periods,
+			   const struct laggard *laggard)
+{
+	const struct rank *first = periods->timelines->launch->ranks->pdata[0];
+
+	if (periods->timelines->windows.start_ns > first->start_ns ||
+	    laggard->spell.first >= laggard->seen.first + 2 || !finding->until_ns ||
+	    finding->until_ns - first->start_ns > WARM_UP_NS)
+		return;
+	finding->severity = SEVERITY_INFO;
+	finding->exclude_host = false;
+	finding_evidence(finding,
+			 "It began with the job and was over within a minute, as a warm-up is.");
+	g_free(finding->next_step);
+	finding->next_step = g_strdup("Nothing, unless it comes back.");
+}
+
 static void report(const Periods *periods, const struct laggard *laggard, GPtrArray *ranks,
 		   bool by_design, GPtrArray *findings)
 {
@@ -253,6 +274,7 @@ static void report(const Periods *periods, const struct laggard *laggard, GPtrAr
 						      "other outside NCCL, only one of them need "
 						      "be slow, and the trace cannot tell which.");
 	}
+	excuse_warm_up(finding, periods, laggard);
 	finding_set_loss(finding, launch, laggard->lost_ns);
 }
 

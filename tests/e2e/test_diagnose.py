@@ -28,6 +28,15 @@ def test_a_healthy_job_raises_no_warning(seed, tmp_path):
     assert result == "right", found
 
 
+def test_a_lag_that_ends_with_the_warm_up_is_no_warning(tmp_path):
+    simulate(tmp_path, hosts=3, gpus=4, workload="inference", tp=4, pp=1, noise=0.005, seed=77,
+             fault="warmup")
+    result = diagnose(tmp_path)
+    assert warnings_of(result) == []
+    assert [(found["severity"], found["rank"]) for found in result["findings"]
+            if found["kind"] == "straggler"] == [("info", 2)]
+
+
 @pytest.mark.parametrize("where", ["gpu", "host"])
 def test_a_straggler_has_its_place_onset_and_cost(where, tmp_path):
     truth = simulate(tmp_path, **EIGHT, steps=40,
