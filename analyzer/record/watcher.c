@@ -111,7 +111,9 @@ static ssize_t hear(struct watcher *watcher, struct message *message, int patien
 {
 	if (poll(&(struct pollfd){ watcher->socket, POLLIN }, 1, patience_ms) <= 0)
 		return -1;
-	return MAX(recv(watcher->socket, message, sizeof(*message), MSG_DONTWAIT), 0);
+	ssize_t size = recv(watcher->socket, message, sizeof(*message), MSG_DONTWAIT);
+
+	return MAX(size, 0);
 }
 
 bool watcher_also_got(struct watcher *watcher, int signal)
