@@ -51,6 +51,11 @@ struct laggard {
 		      */
 };
 
+static inline bool lags_from_the_start(const struct laggard *laggard)
+{
+	return laggard->spell.first < laggard->seen.first + 2;
+}
+
 /* Those slower than like members of a communicator. They append struct laggard. */
 void laggards_by_gpu_times(const Periods *periods, const struct comm *comm, const unsigned *roles,
 			   GArray *laggards);

@@ -63,7 +63,7 @@ static bool has_a_laggard(GPtrArray *stage, GArray *laggards)
 
 static bool began_later(const struct laggard *slow)
 {
-	return slow->spell.first >= slow->seen.first + 2;
+	return !lags_from_the_start(slow);
 }
 
 /* A pipeline's first and last stages differ by design. */

@@ -189,7 +189,7 @@ static void describe(struct finding *finding, const Periods *periods, const stru
 			: g_strdup_printf("%s a step (%.0f%%)",
 					  text_duration(share * periods->step_ns).text,
 					  100 * share);
-	bool from_the_start = laggard->spell.first < laggard->seen.first + 2;
+	bool from_the_start = lags_from_the_start(laggard);
 
 	finding->summary = g_strdup_printf(
 		"%s %s slow%s and keep%s the others waiting %s, %s%s%s%s.", capitalised(who),
@@ -237,7 +237,7 @@ static void excuse_warm_up(struct finding *finding, const Periods *periods,
 	const struct rank *first = periods->timelines->launch->ranks->pdata[0];
 
 	if (periods->timelines->windows.start_ns > first->start_ns ||
-	    laggard->spell.first >= laggard->seen.first + 2 || !finding->until_ns ||
+	    !lags_from_the_start(laggard) || !finding->until_ns ||
 	    finding->until_ns - first->start_ns > WARM_UP_NS)
 		return;
 	finding->severity = SEVERITY_INFO;
@@ -264,7 +264,7 @@ static void report(const Periods *periods, const struct laggard *laggard, GPtrAr
 				    : 0;
 	/* A stage that was always slow, and has no replica, may just have more work. */
 	finding->exclude_host = ranks_share_a_host(ranks) && !by_design &&
-				(laggard->comm || laggard->spell.first >= laggard->seen.first + 2);
+				(laggard->comm || !lags_from_the_start(laggard));
 	describe(finding, periods, laggard, ranks);
 	if (ranks->len > 1) {
 		finding_name_no_rank(finding, ranks_share_a_host(ranks));
