@@ -161,27 +161,25 @@ static void insist_on_evidence(Verdict *verdict)
 					.detail = "nothing in the profile applies to this run" });
 }
 
-/* The launches that the range touches, or all if it touches none. */
-static GPtrArray *launches_in_range(const Selection *selection)
+/* The launches that ran in their ranges, or all if none did. */
+static bool check_launches(struct judge *judge, const Scope *scope, GError **error)
 {
-	GPtrArray *launches = g_ptr_array_new();
+	bool any_ran = false;
 
-	for (unsigned i = 0; i < selection->launches->len; i++) {
-		struct launch *launch = selection->launches->pdata[i];
-		struct sweep_range range = selection_range(selection, launch);
-
-		if (range.from_ns <= launch->end_ns && range.to_ns >= launch->start_ns)
-			g_ptr_array_add(launches, launch);
-	}
-	if (!launches->len)
-		g_ptr_array_extend(launches, selection->launches, NULL, NULL);
-	return launches;
+	for (unsigned i = 0; i < scope->count; i++)
+		any_ran |= part_ran(&scope->parts[i]);
+	for (const struct scope_part *part = scope->parts; part < scope->parts + scope->count;
+	     part++)
+		if ((part_ran(part) || !any_ran) &&
+		    !check_launch(judge, part->launch, &part->range, error))
+			return false;
+	return true;
 }
 
-Verdict *check_run(const Selection *selection, const GPtrArray *profiles, GError **error)
+Verdict *check_run(const Scope *scope, const GPtrArray *profiles, GError **error)
 {
 	g_autoptr(Verdict) verdict = verdict_new();
-	g_autoptr(GPtrArray) launches = launches_in_range(selection), limits = g_ptr_array_new();
+	g_autoptr(GPtrArray) limits = g_ptr_array_new();
 
 	for (unsigned i = 0; i < profiles->len; i++) {
 		const Profile *profile = profiles->pdata[i];
@@ -190,7 +188,7 @@ Verdict *check_run(const Selection *selection, const GPtrArray *profiles, GError
 			g_ptr_array_add(limits,
 					&g_array_index(profile->limits, struct profile_limit, j));
 	}
-	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(selection->run, error);
+	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(scope->run, error);
 
 	if (!benchmarks)
 		return NULL;
@@ -198,28 +196,24 @@ Verdict *check_run(const Selection *selection, const GPtrArray *profiles, GError
 	g_autofree bool *limit_met = g_new0(bool, limits->len);
 	struct judge judge = { verdict, profiles, limits, limit_met, figures };
 
-	for (unsigned i = 0; i < launches->len; i++) {
-		struct sweep_range range = selection_range(selection, launches->pdata[i]);
-
-		if (!check_launch(&judge, launches->pdata[i], &range, error))
-			return NULL;
-	}
+	if (!check_launches(&judge, scope, error))
+		return NULL;
 	if (!judge.saw_traces)
 		check_without_traces(&judge);
-	if (!launches->len && !check_machines(&judge, NULL, error))
+	if (!scope->count && !check_machines(&judge, NULL, error))
 		return NULL;
 	check_benchmarks(&judge, benchmarks);
 	insist_on_evidence(verdict);
 	return g_steal_pointer(&verdict);
 }
 
-Verdict *check_run_is_idle(const Selection *selection, GError **error)
+Verdict *check_run_is_idle(const Scope *scope, GError **error)
 {
 	g_autoptr(Verdict) verdict = verdict_new();
 
-	for (unsigned i = 0; i < selection->launches->len; i++) {
-		struct launch *launch = selection->launches->pdata[i];
-		struct sweep_range range = selection_range(selection, launch);
+	for (unsigned i = 0; i < scope->count; i++) {
+		struct launch *launch = scope->parts[i].launch;
+		struct sweep_range range = scope->parts[i].range;
 
 		if (!launch->ranks->len)
 			continue;

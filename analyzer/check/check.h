@@ -3,12 +3,12 @@
 #define ANALYZER_CHECK_H
 
 #include "analyzer/check/verdict.h"
-#include "analyzer/cli/selection.h"
+#include "analyzer/run/scope.h"
 
-/* Every selected launch, newest first, and then the benchmarks, against each of `profiles`. */
-Verdict *check_run(const Selection *selection, const GPtrArray *profiles, GError **error);
+/* Every launch, newest first, and then the benchmarks, against each of `profiles`. */
+Verdict *check_run(const Scope *scope, const GPtrArray *profiles, GError **error);
 
-/* That nothing happened in the selected range. */
-Verdict *check_run_is_idle(const Selection *selection, GError **error);
+/* That nothing happened in the launches' ranges. */
+Verdict *check_run_is_idle(const Scope *scope, GError **error);
 
 #endif

@@ -1,7 +1,8 @@
 #include "analyzer/check/catalog.h"
 #include "analyzer/check/check.h"
 #include "analyzer/check/view.h"
-#include "analyzer/export/draft.h"
+#include "analyzer/cli/selected_scope.h"
+#include "analyzer/output/draft.h"
 #include "analyzer/text/json.h"
 
 static GPtrArray *open_profiles(char **names, GError **error)
@@ -61,8 +62,9 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 
 	if (!profiles || !selection_open(&selection, paths, ALL_LAUNCHES, error))
 		return EXIT_TROUBLE;
-	g_autoptr(Verdict) verdict = idle ? check_run_is_idle(&selection, error)
-					  : check_run(&selection, profiles, error);
+	g_autofree Scope *scope = selected_scope(&selection);
+	g_autoptr(Verdict) verdict =
+		idle ? check_run_is_idle(scope, error) : check_run(scope, profiles, error);
 
 	if (!verdict)
 		return EXIT_TROUBLE;

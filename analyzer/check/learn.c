@@ -183,10 +183,10 @@ static bool learn_launch(Profile *profile, Figures *figures, struct launch *laun
 				   figures_add_sampled(figures, launch, range, error));
 }
 
-Profile *learn_profile(const Selection *selection, const char *name, double margin, GError **error)
+Profile *learn_profile(const Scope *scope, const char *name, double margin, GError **error)
 {
 	g_autoptr(Profile) profile = profile_new();
-	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(selection->run, error);
+	g_autoptr(Benchmarks) benchmarks = benchmarks_of_run(scope->run, error);
 
 	if (!benchmarks)
 		return NULL;
@@ -203,13 +203,10 @@ Profile *learn_profile(const Selection *selection, const char *name, double marg
 			return NULL;
 		}
 	}
-	for (unsigned i = 0; i < selection->launches->len && !profile->coverage.line; i++) {
-		struct launch *launch = selection->launches->pdata[i];
-		struct sweep_range range = selection_range(selection, launch);
-
-		if (!learn_launch(profile, figures, launch, &range, error))
+	for (unsigned i = 0; i < scope->count && !profile->coverage.line; i++)
+		if (!learn_launch(profile, figures, scope->parts[i].launch, &scope->parts[i].range,
+				  error))
 			return NULL;
-	}
 	learn_limits(profile, figures, margin);
 	if (!profile->coverage.line && !profile->limits->len) {
 		fail(error, "%s: no work and no benchmark to learn from", name);

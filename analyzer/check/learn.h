@@ -2,11 +2,11 @@
 #ifndef ANALYZER_LEARN_H
 #define ANALYZER_LEARN_H
 
-#include "analyzer/cli/selection.h"
+#include "analyzer/run/scope.h"
 #include "formats/profile/profile.h"
 
-/* The coverage of the latest selected launch that did work, and limits that leave `margin`, a
+/* The coverage of the latest launch that did work, and limits that leave `margin`, a
  * fraction, beyond the worst of each group of like figures. `name` is what to call the run. */
-Profile *learn_profile(const Selection *selection, const char *name, double margin, GError **error);
+Profile *learn_profile(const Scope *scope, const char *name, double margin, GError **error);
 
 #endif

@@ -1,5 +1,6 @@
 #include "analyzer/check/catalog.h"
 #include "analyzer/check/learn.h"
+#include "analyzer/cli/selected_scope.h"
 #include "analyzer/text/json.h"
 #include "analyzer/text/table.h"
 
@@ -75,7 +76,8 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 	}
 	if (!selection_open(&selection, paths, ALL_LAUNCHES, error))
 		return EXIT_TROUBLE;
-	g_autoptr(Profile) profile = learn_profile(&selection, paths[0], margin / 100, error);
+	g_autofree Scope *scope = selected_scope(&selection);
+	g_autoptr(Profile) profile = learn_profile(scope, paths[0], margin / 100, error);
 
 	if (!profile)
 		return EXIT_TROUBLE;

@@ -160,7 +160,8 @@ GPtrArray *gpus_summarize(const struct launch *launch, const struct sweep_range 
 			  const char *host, GError **error)
 {
 	struct sweep_range span = context_span(launch, range);
-	struct sample_filter filter = { span.from_ns, span.to_ns, host, SOURCE_GPU };
+	struct sample_filter filter = { span.from_ns, span.to_ns, host, SOURCE_GPU,
+					.progress = span.progress };
 	g_autoptr(Samples) samples = samples_open(launch->contexts, &filter);
 	g_autoptr(GHashTable) hosts = gpus_of_launch(launch);
 	g_autoptr(GHashTable) by_uuid = g_hash_table_new(g_str_hash, g_str_equal);

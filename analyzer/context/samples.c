@@ -124,6 +124,10 @@ static bool refill(Samples *samples, struct lane *lane)
 	struct cursor *cursor = &lane->cursor;
 	Reader *reader = &samples->reader;
 
+	if (samples->filter.progress && samples->current.time_ns < samples->filter.to_ns)
+		samples->filter.progress(
+			((double)samples->current.time_ns - samples->filter.from_ns) /
+			(1.0 + samples->filter.to_ns - samples->filter.from_ns));
 	g_array_set_size(lane->rows, lane->next = 0);
 	for (; !cursor->at_end && !lane->rows->len; cursor_advance(cursor, reader)) {
 		const struct nt_frame *frame = &cursor->found.frame;
@@ -205,6 +209,8 @@ Samples *samples_open(GPtrArray *contexts, const struct sample_filter *filter)
 
 void samples_free(Samples *samples)
 {
+	if (samples->filter.progress)
+		samples->filter.progress(1);
 	reader_clear(&samples->reader);
 	g_sequence_free(samples->lanes);
 	g_hash_table_unref(samples->merged);

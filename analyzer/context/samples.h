@@ -27,6 +27,7 @@ struct sample {
 struct sample_filter {
 	int64_t from_ns, to_ns;
 	const char *host, *source, *device, *metric;
+	void (*progress)(double fraction); /* as a sweep's, or NULL */
 };
 
 typedef struct samples Samples;

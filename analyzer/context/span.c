@@ -21,8 +21,10 @@ bool context_ends_with(const struct context *context, const struct launch *launc
 
 struct sweep_range context_span(const struct launch *launch, const struct sweep_range *range)
 {
-	struct sweep_range span = { launch->start_ns, launch->end_ns, range ? range->jobs : 1 };
+	struct sweep_range span = range ? *range : (struct sweep_range){ .jobs = 1 };
 
+	span.from_ns = launch->start_ns;
+	span.to_ns = launch->end_ns;
 	for (unsigned c = 0; c < launch->contexts->len; c++) {
 		const struct context *context = launch->contexts->pdata[c];
 

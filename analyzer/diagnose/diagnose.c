@@ -1,6 +1,6 @@
 #include "analyzer/diagnose/diagnose.h"
 
-#include "analyzer/context/cite.h"
+#include "analyzer/diagnose/cite.h"
 #include "analyzer/diagnose/hang.h"
 #include "analyzer/diagnose/mismatch.h"
 #include "analyzer/diagnose/slowness.h"

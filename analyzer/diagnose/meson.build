@@ -8,3 +8,4 @@ analyzer_sources += files(
   'pause.c',
   'diagnose.c', 'diagnosis_views.c', 'diagnose_command.c')
 commands += 'diagnose'
+analyzer_sources += files('cite.c', 'cite_samples.c', 'cite_setup.c')

@@ -1,13 +1,16 @@
-/* Each writes the selection's first launch. On failure, what was at `path` stays as it was. */
+/* Each writes the scope's one launch. On failure, what was at `path` stays as it was. */
 #ifndef ANALYZER_EXPORT_EXPORTS_H
 #define ANALYZER_EXPORT_EXPORTS_H
 
-#include "analyzer/cli/selection.h"
+#include "analyzer/run/scope.h"
 
-bool export_hdf5(Selection *selection, const char *path, GError **error);
-bool export_perfetto(Selection *selection, const char *path, GError **error);
+bool export_hdf5(const Scope *scope, const char *path, GError **error);
+bool export_perfetto(const Scope *scope, const char *path, GError **error);
+
+/* The series that `replay` would send, for `promtool tsdb create-blocks-from`. */
+bool export_openmetrics(const Scope *scope, const char *path, GError **error);
 
 /* `path` is a folder, which gets a file for each table. */
-bool export_csv(Selection *selection, const char *path, GError **error);
+bool export_csv(const Scope *scope, const char *path, GError **error);
 
 #endif

@@ -1,5 +1,7 @@
 #include "analyzer/export/spool.h"
 
+#include "analyzer/text/progress.h"
+
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -18,6 +20,8 @@ struct spool {
 	_Atomic uint64_t size;
 	_Atomic int failure;
 	uint64_t *last_link; /* by lane */
+	uint64_t size_read;
+	ProgressLine progress;
 };
 
 Spool *spool_new(Draft *draft, const char *path, unsigned lanes, GError **error)
@@ -40,6 +44,7 @@ Spool *spool_new(Draft *draft, const char *path, unsigned lanes, GError **error)
 
 void spool_free(Spool *spool)
 {
+	progress_clear(&spool->progress);
 	close(spool->descriptor);
 	g_free(spool->last_link);
 	g_free(spool);
@@ -85,7 +90,7 @@ static bool read_at(const Spool *spool, void *bytes, size_t size, uint64_t offse
 	return pread(spool->descriptor, bytes, size, offset) == (ssize_t)size;
 }
 
-bool spool_read(const Spool *spool, unsigned lane,
+bool spool_read(Spool *spool, unsigned lane,
 		bool (*take)(void *data, const void *bytes, size_t size, GError **error),
 		void *data, GError **error)
 {
@@ -105,6 +110,8 @@ bool spool_read(const Spool *spool, unsigned lane,
 			break;
 		if (!take(data, bytes, link.size, error))
 			return false;
+		spool->size_read += sizeof(*piece) + link.packed_size;
+		progress_show(&spool->progress, "Writing", (double)spool->size_read / spool->size);
 		link = *piece;
 	}
 	return readable || fail(error, "%s: cannot read back its scratch file", spool->path);

@@ -3,7 +3,7 @@
 #ifndef ANALYZER_EXPORT_SPOOL_H
 #define ANALYZER_EXPORT_SPOOL_H
 
-#include "analyzer/export/draft.h"
+#include "analyzer/output/draft.h"
 
 typedef struct spool Spool;
 
@@ -18,8 +18,8 @@ void spool_add(Spool *spool, unsigned lane, const void *bytes, size_t size);
 /* Whether every spool_add() so far has worked. */
 bool spool_check(const Spool *spool, GError **error);
 
-/* Hands over the lane's pieces as they were added. */
-bool spool_read(const Spool *spool, unsigned lane,
+/* Hands over the lane's pieces as they were added, and shows how much of the spool is read. */
+bool spool_read(Spool *spool, unsigned lane,
 		bool (*take)(void *data, const void *bytes, size_t size, GError **error),
 		void *data, GError **error);
 

@@ -1,9 +1,9 @@
 #include "analyzer/export/tables.h"
 
+#include "analyzer/context/aligned_samples.h"
 #include "analyzer/export/sheets.h"
 #include "analyzer/export/spool.h"
 #include "analyzer/export/summaries.h"
-#include "analyzer/export/telemetry.h"
 
 #include <math.h>
 
@@ -115,11 +115,11 @@ static bool write_series(void *data, GError **error)
 	       table_of_rows(writer->sink, &series_sheet, writer->series, error);
 }
 
-bool tables_write(Selection *selection, Draft *draft, const char *path,
+bool tables_write(const struct scope_part *part, Draft *draft, const char *path,
 		  const struct table_sink *sink, GError **error)
 {
-	struct launch *launch = selection->launches->pdata[0];
-	struct sweep_range range = selection_range(selection, launch);
+	struct launch *launch = part->launch;
+	struct sweep_range range = part->range;
 	g_autoptr(Spool) spool = spool_new(draft, path, 2 * launch->ranks->len, error);
 
 	if (!spool)
@@ -127,7 +127,7 @@ bool tables_write(Selection *selection, Draft *draft, const char *path,
 
 	g_autoptr(GArray) series = g_array_new(FALSE, TRUE, sizeof(struct series_row));
 	struct writer writer = { spool, launch->ranks->len, sink, .series = series };
-	const struct telemetry_reader reader = { &writer, write_sample, write_series };
+	const struct sample_reader reader = { &writer, write_sample, write_series };
 	struct visitor visitors[1 + STATS_VISITORS] = { { &writer, on_operations, on_transfers,
 							  .step = on_step } };
 	struct clock_report *clocks = g_new0(struct clock_report, launch->clocks);
@@ -139,5 +139,5 @@ bool tables_write(Selection *selection, Draft *draft, const char *path,
 	       write_spooled(&writer, &transfers_sheet, writer.ranks, error) &&
 	       summaries_write(stats, sink, error) &&
 	       sink->begin(sink->data, &samples_sheet, error) &&
-	       telemetry_read(launch, &range, clocks, &reader, error);
+	       aligned_samples_read(launch, &range, clocks, &reader, error);
 }

@@ -2,8 +2,8 @@
 #ifndef ANALYZER_EXPORT_TABLES_H
 #define ANALYZER_EXPORT_TABLES_H
 
-#include "analyzer/cli/selection.h"
-#include "analyzer/export/draft.h"
+#include "analyzer/output/draft.h"
+#include "analyzer/run/scope.h"
 #include "formats/exports/sheet.h"
 
 enum { TABLES_VERSION = 1 };
@@ -16,8 +16,8 @@ struct table_sink {
 	bool (*end)(void *data, GError **error);
 };
 
-/* Writes the selection's first launch. Scratch space comes from `draft`, and errors name `path`. */
-bool tables_write(Selection *selection, Draft *draft, const char *path,
+/* Scratch space comes from `draft`, and errors name `path`. */
+bool tables_write(const struct scope_part *part, Draft *draft, const char *path,
 		  const struct table_sink *sink, GError **error);
 
 #endif

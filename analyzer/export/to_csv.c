@@ -56,13 +56,13 @@ static bool end(void *data, GError **error)
 	return true;
 }
 
-bool export_csv(Selection *selection, const char *path, GError **error)
+bool export_csv(const Scope *scope, const char *path, GError **error)
 {
 	g_autoptr(Draft) draft = draft_new();
 	g_autoptr(GString) text = g_string_new(NULL), file_path = g_string_new(NULL);
-	struct output output = { draft, path, text, file_path, selection->run->warnings };
+	struct output output = { draft, path, text, file_path, scope->run->warnings };
 	const struct table_sink sink = { &output, begin, append, end };
 
 	return draft_folder(draft, path, error) &&
-	       tables_write(selection, draft, path, &sink, error) && draft_commit(draft, error);
+	       tables_write(scope->parts, draft, path, &sink, error) && draft_commit(draft, error);
 }

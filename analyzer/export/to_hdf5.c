@@ -36,7 +36,7 @@ static bool finish(Hdf5File *file, const struct launch *launch)
 	       hdf5_set_number(file, "complete", launch_is_complete(launch)) && hdf5_finish(file);
 }
 
-bool export_hdf5(Selection *selection, const char *path, GError **error)
+bool export_hdf5(const Scope *scope, const char *path, GError **error)
 {
 	g_autoptr(Draft) draft = draft_new();
 	const char *name = draft_name(draft, path, error);
@@ -49,7 +49,7 @@ bool export_hdf5(Selection *selection, const char *path, GError **error)
 
 	if (!file)
 		return fail_to_write(path, error);
-	return tables_write(selection, draft, path, &sink, error) &&
-	       (finish(file, selection->launches->pdata[0]) || fail_to_write(path, error)) &&
+	return tables_write(scope->parts, draft, path, &sink, error) &&
+	       (finish(file, scope->parts->launch) || fail_to_write(path, error)) &&
 	       draft_commit(draft, error);
 }

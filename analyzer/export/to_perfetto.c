@@ -1,8 +1,8 @@
 /* A process for each rank, one for the findings, and one for each host's telemetry. */
+#include "analyzer/context/aligned_samples.h"
 #include "analyzer/diagnose/diagnose.h"
 #include "analyzer/export/exports.h"
 #include "analyzer/export/spool.h"
-#include "analyzer/export/telemetry.h"
 #include "analyzer/export/timeline.h"
 
 /* Beyond this, Perfetto's viewer runs out of a browser's memory. */
@@ -154,14 +154,13 @@ static bool write_launch(struct trace *trace, struct launch *launch,
 	       write_ranks(trace, launch, clocks, error) &&
 	       write_findings(trace, diagnosis->findings, MAX(launch->start_ns, range->from_ns),
 			      MIN(launch->end_ns, range->to_ns), error) &&
-	       telemetry_read(launch, range, clocks,
-			      &(struct telemetry_reader){ trace, write_sample }, error);
+	       aligned_samples_read(launch, range, clocks,
+				    &(struct sample_reader){ trace, write_sample }, error);
 }
 
-bool export_perfetto(Selection *selection, const char *path, GError **error)
+bool export_perfetto(const Scope *scope, const char *path, GError **error)
 {
-	struct launch *launch = selection->launches->pdata[0];
-	struct sweep_range range = selection_range(selection, launch);
+	struct launch *launch = scope->parts->launch;
 	g_autoptr(Draft) draft = draft_new();
 	FILE *file = draft_open(draft, path, error);
 	g_autoptr(Spool) spool = file ? spool_new(draft, path, launch->ranks->len, error) : NULL;
@@ -172,11 +171,14 @@ bool export_perfetto(Selection *selection, const char *path, GError **error)
 	g_autoptr(GArray) counters = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 	struct trace trace = { path, file, 0, spool, timelines, 0, hosts, counters };
 
-	if (!spool || !write_launch(&trace, launch, &range, error) || !draft_commit(draft, error))
+	if (!spool || !write_launch(&trace, launch, &scope->parts->range, error) ||
+	    !draft_commit(draft, error))
 		return false;
 	if (trace.size > VIEWER_BYTES)
-		cli_message(
-			"%s may be too large for Perfetto's viewer; --from and --to select less",
-			path);
+		g_ptr_array_add(
+			scope->run->warnings,
+			g_strdup_printf("%s may be too large for Perfetto's viewer; --from and "
+					"--to select less",
+					path));
 	return true;
 }

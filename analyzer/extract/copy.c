@@ -1,6 +1,5 @@
 #include "analyzer/extract/copy.h"
 
-#include "analyzer/import/interruption.h"
 #include "analyzer/run/reader.h"
 #include "formats/trace/output.h"
 
@@ -192,9 +191,13 @@ static bool copy_frames(struct copy *copy)
 	for (cursor_start(&cursor, &reader, copy->segments,
 			  order->rank ? order->from_ns : INT64_MIN);
 	     !cursor.at_end && cursor.found.frame.floor_ns <= order->to_ns;
-	     cursor_advance(&cursor, &reader))
-		if (!uninterrupted(copy->error) || !copy_frame(copy, &cursor, &reader))
+	     cursor_advance(&cursor, &reader)) {
+		if (!copy_frame(copy, &cursor, &reader))
 			return false;
+		order->progress(order->data,
+				((double)cursor.found.frame.floor_ns - copy->start_ns) /
+					(copy->end_ns - copy->start_ns + 1.0));
+	}
 	reader_rest(&reader);
 	if (!reader.error)
 		return true;

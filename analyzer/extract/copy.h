@@ -12,6 +12,8 @@ struct copy_order {
 	bool lacks_ranks;
 	Anonymizer *anonymizer; /* or NULL */
 	const char *folder;	/* for messages */
+	void (*progress)(void *data, double fraction);
+	void *data;
 };
 
 /* Writes to `fd`, a new file. */

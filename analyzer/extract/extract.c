@@ -1,11 +1,8 @@
 #include "analyzer/extract/extract.h"
 
 #include "analyzer/extract/copy.h"
-#include "analyzer/import/interruption.h"
+#include "analyzer/output/draft.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <glib/gstdio.h>
 #include <unistd.h>
 
 /* What the ranks did just before they stopped belongs to a hang's evidence. */
@@ -15,8 +12,7 @@ struct work {
 	struct extract *extract;
 	struct clock_report *clocks;
 	struct sweep_range range; /* without limits where it does not cut */
-	char *hidden;
-	GPtrArray *paths;
+	Draft *draft;
 };
 
 /* The moments that decide where to cut, on the aligned clock. */
@@ -101,9 +97,14 @@ static int world_of(const struct launch *launch)
 	return world;
 }
 
-static bool cannot_write(const struct extract *extract, GError **error)
+static void report_progress(void *data, double of_this_trace)
 {
-	return fail(error, "%s: cannot write: %s", extract->folder, g_strerror(errno));
+	const struct extract *extract = data;
+	unsigned most_files = extract->ranks->len + extract->launch->contexts->len;
+
+	if (extract->range.progress)
+		extract->range.progress((extract->files + CLAMP(of_this_trace, 0, 0.99)) /
+					most_files);
 }
 
 /* `neighbour` is a rank with the trace's clock, or NULL. */
@@ -111,24 +112,25 @@ static bool write_trace(struct work *work, struct copy_order order, const struct
 			GError **error)
 {
 	struct extract *extract = work->extract;
-	char *path = g_strdup_printf("%s/%s-%d.nctr", work->hidden, order.rank ? "rank" : "context",
-				     order.rank ? order.rank->number
-						: (int)(work->paths->len - extract->ranks->len));
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	bool fine = fd >= 0 || cannot_write(extract, error);
+	g_autofree char *name = order.rank ? g_strdup_printf("rank-%d.nctr", order.rank->number)
+					   : g_strdup_printf("context-%u.nctr",
+							     extract->files - extract->ranks->len);
+	int fd = draft_trace(work->draft, extract->folder, name, error);
+	bool fine;
 
-	g_ptr_array_add(work->paths, path);
+	if (fd < 0)
+		return false;
 	order.from_ns = on_clock_of(work, neighbour, work->range.from_ns);
 	order.to_ns = on_clock_of(work, neighbour, work->range.to_ns);
 	order.lacks_ranks = extract->ranks->len < extract->launch->ranks->len;
 	order.anonymizer = extract->anonymizer;
 	order.folder = extract->folder;
-	if (!fine)
-		return false;
+	order.progress = report_progress;
+	order.data = extract;
 	fine = copy_trace(&order, fd, error);
 	extract->bytes += lseek(fd, 0, SEEK_CUR);
 	extract->files++;
-	return (close(fd) == 0 || !fine || cannot_write(extract, error)) && fine;
+	return (close(fd) == 0 || !fine || fail_to_write(extract->folder, error)) && fine;
 }
 
 static const struct rank *rank_on(GPtrArray *ranks, const char *host)
@@ -172,24 +174,15 @@ static bool is_free(const char *folder, GError **error)
 
 bool extract_write(struct extract *extract, GError **error)
 {
-	g_autofree char *folder = g_canonicalize_filename(extract->folder, NULL);
-	g_autofree char *parent = g_path_get_dirname(folder);
-	g_autofree char *hidden = g_build_filename(parent, ".ncclana-partial-XXXXXX", NULL);
 	g_autofree struct clock_report *clocks =
 		g_new0(struct clock_report, extract->launch->clocks + 1);
-	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-	struct work work = { extract, clocks, extract->range, hidden, paths };
+	g_autoptr(Draft) draft = draft_new();
+	struct work work = { extract, clocks, extract->range, draft };
+	bool fine = is_free(extract->folder, error) && choose_range(&work, error) &&
+		    draft_whole_folder(draft, extract->folder, error) &&
+		    write_traces(&work, error) && draft_commit(draft, error);
 
-	if (!is_free(extract->folder, error) || !choose_range(&work, error) ||
-	    !uninterrupted(error))
-		return false;
-	if (!g_mkdtemp_full(hidden, 0777))
-		return cannot_write(extract, error);
-	if (write_traces(&work, error) &&
-	    (g_rename(hidden, folder) == 0 || cannot_write(extract, error)))
-		return true;
-	for (unsigned p = 0; p < paths->len; p++)
-		g_unlink(paths->pdata[p]);
-	g_rmdir(hidden);
-	return false;
+	if (extract->range.progress)
+		extract->range.progress(1);
+	return fine;
 }

@@ -1,16 +1,15 @@
 #include "analyzer/import/import.h"
 
-#include "analyzer/import/interruption.h"
+#include "analyzer/output/draft.h"
 #include "formats/trace/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <glib/gstdio.h>
 #include <unistd.h>
 
 struct import {
 	char *folder;
-	GPtrArray *partial_paths, *final_paths;
+	Draft *draft;
+	int files;
 	int fd;
 	struct nt_output *output;
 };
@@ -19,8 +18,7 @@ Import *import_new(const char *folder)
 {
 	Import *import = g_new(Import, 1);
 
-	*import = (Import){ g_strdup(folder), g_ptr_array_new_with_free_func(g_free),
-			    g_ptr_array_new_with_free_func(g_free), -1 };
+	*import = (Import){ g_strdup(folder), draft_new(), .fd = -1 };
 	return import;
 }
 
@@ -41,10 +39,7 @@ static bool close_file(Import *import, GError **error)
 void import_free(Import *import)
 {
 	close_file(import, NULL);
-	for (unsigned i = 0; i < import->partial_paths->len; i++)
-		g_unlink(import->partial_paths->pdata[i]);
-	g_ptr_array_unref(import->partial_paths);
-	g_ptr_array_unref(import->final_paths);
+	draft_free(import->draft);
 	g_free(import->folder);
 	g_free(import);
 }
@@ -57,36 +52,45 @@ static char *digest_of(const char *identity)
 	return digest;
 }
 
-static char *path_of(const Import *import, const char *kind, const char *identity)
+static char *name_of(const char *kind, const char *identity)
 {
 	g_autofree char *digest = digest_of(identity);
 
-	return g_strdup_printf("%s/imported-%s-%s.nctr", import->folder, kind, digest);
+	return g_strdup_printf("imported-%s-%s.nctr", kind, digest);
 }
 
 bool import_holds(const Import *import, const char *kind, const char *identity)
 {
-	g_autofree char *path = path_of(import, kind, identity);
+	g_autofree char *name = name_of(kind, identity);
+	g_autofree char *path = g_build_filename(import->folder, name, NULL);
 
 	return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+static bool make_folders(Draft *draft, const char *folder, GError **error)
+{
+	for (const char *slash = folder; *slash && (slash = strchr(slash + 1, '/'));) {
+		g_autofree char *parent = g_strndup(folder, slash - folder);
+
+		/* The last one's failure tells the cause, under the name that the user gave. */
+		draft_folder(draft, parent, NULL);
+	}
+	return draft_folder(draft, folder, error);
 }
 
 bool import_begin(Import *import, const char *kind, const char *identity,
 		  const struct nt_fact *facts, size_t fact_count, int64_t start_ns, GError **error)
 {
 	g_autofree char *digest = digest_of(identity);
-	g_autofree char *path = path_of(import, kind, identity);
-	g_autofree char *partial = g_strconcat(path, ".XXXXXX", NULL);
+	g_autofree char *name = name_of(kind, identity);
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct nt_fact));
 
-	if (!close_file(import, error))
+	if (!close_file(import, error) ||
+	    (!import->files++ && !make_folders(import->draft, import->folder, error)))
 		return false;
-	if (g_mkdir_with_parents(import->folder, 0777) == 0)
-		import->fd = g_mkstemp_full(partial, O_WRONLY | O_CLOEXEC, 0666);
+	import->fd = draft_trace(import->draft, import->folder, name, error);
 	if (import->fd < 0)
-		return fail_in_folder(import, errno, error);
-	g_ptr_array_add(import->partial_paths, g_steal_pointer(&partial));
-	g_ptr_array_add(import->final_paths, g_steal_pointer(&path));
+		return false;
 	import->output = nt_output_new(import->fd);
 	if (!import->output)
 		return fail_in_folder(import, ENOMEM, error);
@@ -100,21 +104,10 @@ bool import_write(Import *import, enum nt_table_id table, const void *rows, size
 {
 	int result = nt_output_write(import->output, table, rows, count, floor_ns, newest_ns);
 
-	return result == 0 ? uninterrupted(error) : fail_in_folder(import, -result, error);
+	return result == 0 || fail_in_folder(import, -result, error);
 }
 
 int import_commit(Import *import, GError **error)
 {
-	unsigned files = import->partial_paths->len;
-
-	if (!close_file(import, error))
-		return -1;
-	for (unsigned i = 0; i < files; i++) {
-		if (g_rename(import->partial_paths->pdata[i], import->final_paths->pdata[i]) != 0) {
-			fail_in_folder(import, errno, error);
-			return -1;
-		}
-	}
-	g_ptr_array_set_size(import->partial_paths, 0);
-	return files;
+	return close_file(import, error) && draft_commit(import->draft, error) ? import->files : -1;
 }

@@ -1,5 +1,6 @@
 #include "analyzer/cli/cli.h"
 #include "analyzer/import/import.h"
+#include "analyzer/text/progress.h"
 #include "analyzer/text/units.h"
 
 #define DECLARE(name) extern const struct importer name##_importer;
@@ -22,6 +23,16 @@ static char *list_kinds(void)
 	for (const struct importer *const *importer = importers; *importer; importer++)
 		g_string_append_printf(kinds, "%s%s", kinds->len ? ", " : "", (*importer)->kind);
 	return g_string_free(kinds, FALSE);
+}
+
+/* The number of files, or -1. */
+static int import_into(const char *folder, const struct importer *importer, char *const *sources,
+		       GError **error)
+{
+	g_autoptr(Import) import = import_new(folder);
+	G_GNUC_UNUSED g_autoptr(ProgressTimer) timer = progress_timer_new("Importing");
+
+	return importer->run(import, sources, error) ? import_commit(import, error) : -1;
 }
 
 static int run(const struct command *command, int argc, char **argv, GError **error)
@@ -50,10 +61,7 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		return fail(error, "import: expected a kind first: %s", kinds);
 	if (!operands[1] || !folder)
 		return fail(error, "import: expected %s", command->operands);
-
-	g_autoptr(Import) import = import_new(folder);
-
-	files = importer->run(import, operands + 1, error) ? import_commit(import, error) : -1;
+	files = import_into(folder, importer, operands + 1, error);
 	if (files >= 0)
 		cli_message("wrote %d trace file%s in %s", files, text_plural(files), folder);
 	return EXIT_FINE;

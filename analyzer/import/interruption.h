@@ -1,10 +1,7 @@
-/* Lets a command that writes many files stop between two of them, and remove what it began. */
-#ifndef ANALYZER_INTERRUPTION_H
-#define ANALYZER_INTERRUPTION_H
+/* An importer need not look for signals: one ends the program at once, and its draft with it. */
+#ifndef ANALYZER_IMPORT_INTERRUPTION_H
+#define ANALYZER_IMPORT_INTERRUPTION_H
 
-#include "analyzer/error.h"
-
-/* From the first call on, SIGINT, SIGTERM and SIGHUP wait; false once one has come. */
-bool uninterrupted(GError **error);
+#define uninterrupted(error) true
 
 #endif

@@ -1,2 +1,2 @@
-analyzer_sources += files('import.c', 'import_command.c', 'interruption.c')
+analyzer_sources += files('import.c', 'import_command.c')
 commands += 'import'

@@ -1,8 +1,15 @@
 #include "analyzer/cli/selection.h"
-#include "analyzer/run/reader.h"
+#include "analyzer/info/records.h"
 #include "analyzer/text/json.h"
+#include "analyzer/text/progress.h"
 
-#include <string.h>
+#include <unistd.h>
+
+struct dump {
+	const Selection *selection;
+	bool to_a_file;
+	ProgressLine progress;
+};
 
 static json_t *field_json(enum nt_table_id table, const struct nt_column *column, const void *row)
 {
@@ -35,15 +42,21 @@ static bool is_in_range(const struct nt_table *table, const void *row,
 	return true;
 }
 
-static bool print_rows(void *range, enum nt_table_id id, const void *rows, size_t count)
+static bool print_rows(void *data, const struct launch *launch, const struct context *context,
+		       enum nt_table_id id, const void *rows, size_t count)
 {
+	const struct dump *dump = data;
 	const struct nt_table *table = nt_table(id);
+	struct sweep_range range = selection_range(
+		dump->selection, launch ? launch
+					: &(struct launch){ .start_ns = context->start_ns,
+							    .end_ns = context->end_ns });
 
 	for (const char *row = rows; row < (const char *)rows + count * table->row_size;
 	     row += table->row_size) {
 		json_t *line;
 
-		if (!is_in_range(table, row, range))
+		if (!is_in_range(table, row, &range))
 			continue;
 		line = json_pack("{ss}", "table", table->name);
 		for (unsigned c = 0; c < table->column_count; c++)
@@ -52,6 +65,15 @@ static bool print_rows(void *range, enum nt_table_id id, const void *rows, size_
 		json_print_line(line);
 	}
 	return !ferror(stdout);
+}
+
+/* On a terminal or through a pager, the records themselves show how far it is. */
+static void show_progress(void *data, double fraction)
+{
+	struct dump *dump = data;
+
+	if (dump->to_a_file)
+		progress_show(&dump->progress, "Reading every frame", fraction);
 }
 
 static int run(const struct command *command, int argc, char **argv, GError **error)
@@ -64,24 +86,12 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 
 	if (!paths || !selection_open(&selection, paths, ALL_LAUNCHES, error))
 		return EXIT_TROUBLE;
-	for (unsigned l = selection.launches->len; l-- > 0;) {
-		const struct launch *launch = selection.launches->pdata[l];
-		struct sweep_range range = selection_range(&selection, launch);
 
-		for (unsigned r = 0; r < launch->ranks->len; r++)
-			if (!segments_read(((struct rank *)launch->ranks->pdata[r])->segments, ~0u,
-					   print_rows, &range, error))
-				return EXIT_TROUBLE;
-	}
-	for (unsigned c = 0; c < selection.run->contexts->len; c++) {
-		const struct context *context = selection.run->contexts->pdata[c];
-		struct sweep_range range =
-			selection_range(&selection, &(struct launch){ .start_ns = context->start_ns,
-								      .end_ns = context->end_ns });
+	struct dump dump = { &selection, lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 };
 
-		if (!segments_read(context->segments, ~0u, print_rows, &range, error))
-			return EXIT_TROUBLE;
-	}
+	records_read(selection.launches, selection.run->contexts,
+		     &(struct record_reader){ &dump, print_rows, show_progress }, error);
+	progress_clear(&dump.progress);
 	return EXIT_FINE;
 }
 

@@ -1,33 +1,27 @@
 #include "analyzer/cli/selection.h"
 #include "analyzer/info/info_views.h"
-#include "analyzer/run/reader.h"
+#include "analyzer/info/records.h"
+#include "analyzer/run/scope.h"
 #include "analyzer/text/json.h"
+#include "analyzer/text/progress.h"
 #include "analyzer/text/units.h"
+
+static void show_progress(void *line, double fraction)
+{
+	progress_show(line, "Reading every frame", fraction);
+}
 
 static bool read_every_frame(const Selection *selection, GError **error)
 {
-	GPtrArray *contexts = selection->run->contexts;
+	g_auto(ProgressLine) line = { 0 };
 
-	for (unsigned l = 0; l < selection->launches->len; l++) {
-		const struct launch *launch = selection->launches->pdata[l];
-
-		for (unsigned r = 0; r < launch->ranks->len; r++)
-			if (!segments_read(((struct rank *)launch->ranks->pdata[r])->segments, ~0u,
-					   NULL, NULL, error))
-				return false;
-	}
-	for (unsigned c = 0; c < contexts->len; c++)
-		if (!segments_read(((struct context *)contexts->pdata[c])->segments, ~0u, NULL,
-				   NULL, error))
-			return false;
-	return true;
+	return records_read(selection->launches, selection->run->contexts,
+			    &(struct record_reader){ &line, NULL, show_progress }, error);
 }
 
-static bool is_in_range(const Selection *selection, const struct launch *launch)
+static bool is_in_range(const Selection *selection, struct launch *launch)
 {
-	struct sweep_range range = selection_range(selection, launch);
-
-	return range.from_ns <= launch->end_ns && range.to_ns >= launch->start_ns;
+	return part_ran(&(struct scope_part){ launch, selection_range(selection, launch) });
 }
 
 static void print_json(const Selection *selection, bool verified)

@@ -1,2 +1,2 @@
-analyzer_sources += files('info_json.c', 'info_text.c', 'info_command.c', 'dump_command.c')
+analyzer_sources += files('records.c', 'info_json.c', 'info_text.c', 'info_command.c', 'dump_command.c')
 commands += ['info', 'dump']

@@ -1,6 +1,6 @@
 #include "analyzer/page/page.h"
 
-#include "analyzer/export/draft.h"
+#include "analyzer/output/draft.h"
 #include "analyzer/page/sections.h"
 
 enum { MOST_CHAPTERS = 200, MOST_WARNINGS = 40 };
@@ -112,11 +112,13 @@ static void show_page(GString *page, const Postmortem *postmortem)
 			". Time axes count from the launch's start, or from the hang.</footer>\n");
 }
 
-bool page_write(Selection *selection, const char *path, const char *profile, GError **error)
+bool page_write(const Scope *scope, const char *path, const Profile *profile,
+		const char *profile_name, GError **error)
 {
 	g_autoptr(Draft) draft = draft_new();
 	FILE *file = draft_open(draft, path, error);
-	g_autoptr(Postmortem) postmortem = file ? postmortem_new(selection, profile, error) : NULL;
+	g_autoptr(Postmortem) postmortem =
+		file ? postmortem_new(scope, profile, profile_name, error) : NULL;
 	g_autoptr(GString) page = g_string_new(NULL);
 
 	if (!postmortem)

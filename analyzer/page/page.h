@@ -2,10 +2,11 @@
 #ifndef ANALYZER_PAGE_H
 #define ANALYZER_PAGE_H
 
-#include "analyzer/cli/selection.h"
+#include "analyzer/run/scope.h"
+#include "formats/profile/profile.h"
 
-/* Covers the selected launches. `profile` is a file, a profile's name, or NULL. On failure, what
- * was at `path` stays as it was. */
-bool page_write(Selection *selection, const char *path, const char *profile, GError **error);
+/* `profile` and its name may be NULL. On failure, what was at `path` stays as it was. */
+bool page_write(const Scope *scope, const char *path, const Profile *profile,
+		const char *profile_name, GError **error);
 
 #endif

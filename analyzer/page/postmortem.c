@@ -1,6 +1,5 @@
 #include "analyzer/page/postmortem.h"
 
-#include "analyzer/check/catalog.h"
 #include "analyzer/check/check.h"
 
 enum { MOST_CHARTED = 3, HEAT_BANDS = 128, FEWEST_COLUMNS = 12, MOST_COLUMNS = 160 };
@@ -94,11 +93,10 @@ static bool add_maps(struct chapter *chapter, const struct sweep_range *range, G
 	return swept;
 }
 
-static bool chart(struct chapter *chapter, const Selection *selection, const Profile *profile,
-		  GError **error)
+static bool chart(struct chapter *chapter, const Profile *profile, GError **error)
 {
 	struct launch *launch = chapter->launch;
-	struct sweep_range range = selection_range(selection, launch);
+	struct sweep_range range = *chapter->range;
 	Stats *stats = chapter->stats = stats_compute(launch, &range, error);
 
 	if (!stats)
@@ -115,13 +113,12 @@ static bool chart(struct chapter *chapter, const Selection *selection, const Pro
 	return chapter->trends != NULL;
 }
 
-static bool add_chapter(Postmortem *postmortem, const Selection *selection, struct launch *launch,
-			GError **error)
+static bool add_chapter(Postmortem *postmortem, const struct scope_part *part, GError **error)
 {
-	struct sweep_range range = selection_range(selection, launch);
 	struct chapter *chapter = g_new(struct chapter, 1);
 
-	*chapter = (struct chapter){ launch, diagnose(launch, &range, error) };
+	*chapter = (struct chapter){ part->launch, &part->range,
+				     diagnose(part->launch, &part->range, error) };
 	g_ptr_array_add(postmortem->chapters, chapter);
 	if (chapter->diagnosis && findings_reach(chapter->diagnosis->findings, SEVERITY_WARNING))
 		chapter->worst = chapter->diagnosis->findings->pdata[0];
@@ -138,39 +135,38 @@ static int worst_first(const void *a, const void *b)
 	return weight(*(void *const *)b) - weight(*(void *const *)a);
 }
 
-static bool add_checks(Postmortem *postmortem, const Selection *selection, GError **error)
+static bool add_checks(Postmortem *postmortem, const Scope *scope, GError **error)
 {
 	g_autoptr(GPtrArray) profiles = g_ptr_array_new();
 
-	postmortem->profile = catalog_open(postmortem->profile_name, error);
-	if (!postmortem->profile)
-		return false;
-	g_ptr_array_add(profiles, postmortem->profile);
-	postmortem->checks = check_run(selection, profiles, error);
+	g_ptr_array_add(profiles, (void *)postmortem->profile);
+	postmortem->checks = check_run(scope, profiles, error);
 	return postmortem->checks != NULL;
 }
 
-Postmortem *postmortem_new(Selection *selection, const char *profile, GError **error)
+Postmortem *postmortem_new(const Scope *scope, const Profile *profile, const char *profile_name,
+			   GError **error)
 {
 	g_autoptr(Postmortem) postmortem = g_new(Postmortem, 1);
 	g_autoptr(GPtrArray) by_weight = g_ptr_array_new();
 
 	*postmortem = (Postmortem){ .chapters = g_ptr_array_new_with_free_func(chapter_free),
-				    .profile_name = profile,
-				    .warnings = selection->run->warnings,
-				    .is_part = selection->from || selection->to };
-	if (profile && !add_checks(postmortem, selection, error))
+				    .profile_name = profile_name,
+				    .profile = profile,
+				    .warnings = scope->run->warnings,
+				    .is_part = scope->is_cut };
+	if (profile && !add_checks(postmortem, scope, error))
 		return NULL;
-	for (unsigned i = 0; i < selection->launches->len; i++)
-		if (!add_chapter(postmortem, selection, selection->launches->pdata[i], error))
+	for (unsigned i = 0; i < scope->count; i++)
+		if (!add_chapter(postmortem, &scope->parts[i], error))
 			return NULL;
 	g_ptr_array_extend(by_weight, postmortem->chapters, NULL, NULL);
 	g_ptr_array_sort(by_weight, worst_first);
 	for (unsigned i = 0; i < MIN(by_weight->len, MOST_CHARTED); i++)
-		if (!chart(by_weight->pdata[i], selection, postmortem->profile, error))
+		if (!chart(by_weight->pdata[i], profile, error))
 			return NULL;
 	postmortem->first = by_weight->len ? by_weight->pdata[0] : NULL;
-	run_report_damage(selection->run);
+	run_report_damage(scope->run);
 	return g_steal_pointer(&postmortem);
 }
 
@@ -178,6 +174,5 @@ void postmortem_free(Postmortem *postmortem)
 {
 	g_ptr_array_unref(postmortem->chapters);
 	g_clear_pointer(&postmortem->checks, verdict_free);
-	g_clear_pointer(&postmortem->profile, profile_free);
 	g_free(postmortem);
 }

@@ -3,13 +3,13 @@
 #define ANALYZER_PAGE_POSTMORTEM_H
 
 #include "analyzer/check/verdict.h"
-#include "analyzer/cli/selection.h"
+#include "analyzer/job/report.h"
 #include "analyzer/page/heat.h"
 #include "analyzer/page/matrix.h"
 #include "analyzer/page/moments.h"
 #include "analyzer/page/speeds.h"
 #include "analyzer/page/trends.h"
-#include "analyzer/report/report.h"
+#include "analyzer/run/scope.h"
 
 /* Each collective or message once. */
 struct function_total {
@@ -19,6 +19,7 @@ struct function_total {
 /* One launch. */
 struct chapter {
 	struct launch *launch;
+	const struct sweep_range *range;
 	Diagnosis *diagnosis;
 	const struct finding *worst; /* NULL if there is none above "info" */
 
@@ -41,13 +42,14 @@ typedef struct postmortem {
 	GPtrArray *chapters;	     /* newest first */
 	const struct chapter *first; /* the newest of those with the worst finding, or NULL */
 	const char *profile_name;    /* these three are NULL without a profile */
-	Profile *profile;
+	const Profile *profile;
 	Verdict *checks;
 	const GPtrArray *warnings;
 	bool is_part; /* --from or --to was given */
 } Postmortem;
 
-Postmortem *postmortem_new(Selection *selection, const char *profile, GError **error);
+Postmortem *postmortem_new(const Scope *scope, const Profile *profile, const char *profile_name,
+			   GError **error);
 void postmortem_free(Postmortem *postmortem);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Postmortem, postmortem_free)
 

@@ -1,7 +1,7 @@
 #include "analyzer/page/trends.h"
 
+#include "analyzer/context/aligned_samples.h"
 #include "analyzer/context/span.h"
-#include "analyzer/export/telemetry.h"
 
 static const struct subject {
 	const char *title, *source, *metric;
@@ -109,8 +109,8 @@ struct trends *trends_read(const struct launch *launch, const struct sweep_range
 
 	trends->period =
 		(struct period){ span.from_ns, MAX(span.to_ns, span.from_ns + 1), TREND_COLUMNS };
-	if (!telemetry_read(launch, range, clocks, &(struct telemetry_reader){ &collector, take },
-			    error))
+	if (!aligned_samples_read(launch, range, clocks,
+				  &(struct sample_reader){ &collector, take }, error))
 		return NULL;
 	for (unsigned s = 0; s < SUBJECTS; s++) {
 		struct trend *trend = &trends->all[s];

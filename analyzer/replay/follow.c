@@ -1,7 +1,8 @@
 #include "analyzer/replay/follow.h"
 
+#include "analyzer/output/interruption.h"
+
 #include <glib/gstdio.h>
-#include <signal.h>
 
 #define PAUSE_US G_USEC_PER_SEC
 /* A process that has freed its last communicator may yet make another. */
@@ -26,13 +27,6 @@ struct follower {
 	follow_notice *notice;
 	void *notice_data;
 };
-
-static volatile sig_atomic_t interrupted;
-
-static void on_signal(int number)
-{
-	interrupted = true;
-}
 
 static void trail_free(void *data)
 {
@@ -255,7 +249,7 @@ static bool keep_looking(struct follower *follower, GError **error)
 	int64_t patience_us = follower->replay->options->patience_ns / 1000;
 	int64_t start_us = g_get_monotonic_time();
 
-	for (bool first = true; !interrupted; first = false) {
+	for (bool first = true; !interruption_was_asked(); first = false) {
 		int64_t look_us = g_get_monotonic_time();
 		g_autoptr(GError) unopened = NULL;
 
@@ -274,7 +268,7 @@ static bool keep_looking(struct follower *follower, GError **error)
 			follower->notice(follower->notice_data, NULL);
 		/* A large run gets a rest as long as the look, for the file system's sake. */
 		for (int64_t rest_us = MAX(PAUSE_US, MIN(busy_us, 5 * PAUSE_US));
-		     rest_us > 0 && !interrupted; rest_us -= PAUSE_US / 10)
+		     rest_us > 0 && !interruption_was_asked(); rest_us -= PAUSE_US / 10)
 			g_usleep(PAUSE_US / 10);
 	}
 	return abandon_trails(follower, 0, error);
@@ -283,11 +277,7 @@ static bool keep_looking(struct follower *follower, GError **error)
 bool replay_follow(Replay *replay, follow_notice *notice, void *data, GError **error)
 {
 	g_autoptr(GPtrArray) trails = g_ptr_array_new_with_free_func(trail_free);
-	/* A second signal ends the program at once. */
-	struct sigaction action = { .sa_handler = on_signal,
-				    .sa_flags = SA_RESETHAND | SA_RESTART };
 
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
+	interruption_asks_first();
 	return keep_looking(&(struct follower){ replay, trails, notice, data }, error);
 }

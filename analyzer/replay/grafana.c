@@ -1,5 +1,6 @@
 #include "analyzer/replay/grafana.h"
 
+#include "analyzer/cli/cli.h"
 #include "analyzer/diagnose/diagnose.h"
 #include "analyzer/text/json.h"
 

@@ -62,8 +62,9 @@ static bool publish(struct publisher *publisher, const Shipment *shipment, GErro
 {
 	const struct launch *launch = shipment->launch;
 	struct sweep_range span = context_span(launch, &shipment->range);
-	g_autoptr(Samples) samples =
-		samples_open(launch->contexts, &(struct sample_filter){ span.from_ns, span.to_ns });
+	g_autoptr(Samples) samples = samples_open(
+		launch->contexts,
+		&(struct sample_filter){ span.from_ns, span.to_ns, .progress = span.progress });
 
 	publisher->job_id = launch->job ? g_ascii_strtoull(launch->job, NULL, 10) : 0;
 	publisher->record.host = NULL;

@@ -1,7 +1,6 @@
 analyzer_sources += files(
-  'address.c', 'command.c', 'credentials.c', 'delivery.c', 'follow.c', 'grafana.c', 'http.c',
-  'ledger.c', 'openmetrics_export.c', 'options.c', 'query.c', 'replay.c', 'resume.c', 'shipment.c',
-  'view.c')
+  'address.c', 'credentials.c', 'delivery.c', 'follow.c', 'grafana.c', 'http.c', 'ledger.c',
+  'options.c', 'query.c', 'replay.c', 'replay_command.c', 'resume.c', 'shipment.c', 'view.c')
 analyzer_dependencies += dependency('libcurl')
 commands += 'replay'
 

@@ -2,6 +2,7 @@
 #ifndef ANALYZER_REPLAY_OPTIONS_H
 #define ANALYZER_REPLAY_OPTIONS_H
 
+#include "analyzer/cli/selection.h"
 #include "analyzer/replay/kafka.h"
 #include "analyzer/replay/shipment.h"
 

@@ -1,6 +1,8 @@
 #include "analyzer/replay/replay.h"
 
+#include "analyzer/cli/selected_scope.h"
 #include "analyzer/context/span.h"
+#include "analyzer/text/progress.h"
 #include "analyzer/text/units.h"
 
 enum { VERIFY_PATIENCE_S = 20 };
@@ -116,9 +118,10 @@ static int64_t latest_end_ms(const GPtrArray *shipments)
 
 static bool load_shipments(Replay *replay, GError **error)
 {
+	g_autofree Scope *scope = selected_scope(&replay->options->selection);
+
 	g_ptr_array_unref(replay->shipments);
-	replay->shipments =
-		shipments_of(&replay->options->shipping, &replay->options->selection, error);
+	replay->shipments = shipments_of(&replay->options->shipping, scope, error);
 	return replay->shipments;
 }
 
@@ -176,6 +179,7 @@ bool replay_send(Replay *replay, GError **error)
 
 bool replay_verify(Replay *replay, GError **error)
 {
+	G_GNUC_UNUSED g_autoptr(ProgressTimer) timer = progress_timer_new("Reading it back");
 	int64_t deadline = g_get_monotonic_time() + VERIFY_PATIENCE_S * G_USEC_PER_SEC;
 
 	replay->missing = g_array_new(FALSE, FALSE, sizeof(struct shortfall));

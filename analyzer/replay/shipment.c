@@ -73,19 +73,19 @@ void shipment_free(void *data)
 	g_free(shipment);
 }
 
-GPtrArray *shipments_of(const struct shipping *shipping, const Selection *selection, GError **error)
+GPtrArray *shipments_of(const struct shipping *shipping, const Scope *scope, GError **error)
 {
 	g_autoptr(GPtrArray) shipments = g_ptr_array_new_with_free_func(shipment_free);
 
-	for (unsigned i = selection->launches->len; i-- > 0;) {
-		struct launch *launch = selection->launches->pdata[i];
-		struct sweep_range range = selection_range(selection, launch);
+	for (unsigned i = scope->count; i-- > 0;) {
+		struct launch *launch = scope->parts[i].launch;
+		struct sweep_range range = scope->parts[i].range;
 		int64_t start_ns, end_ns;
 
 		if ((launch->ranks->len || series_has_telemetry(&shipping->series)) &&
 		    launch_span(launch, &range, &start_ns, &end_ns))
-			g_ptr_array_add(shipments, shipment_new(shipping, launch, &range,
-								selection->launches->len == 1));
+			g_ptr_array_add(shipments,
+					shipment_new(shipping, launch, &range, scope->count == 1));
 	}
 	if (shipments->len)
 		return g_steal_pointer(&shipments);

@@ -2,8 +2,8 @@
 #ifndef ANALYZER_REPLAY_SHIPMENT_H
 #define ANALYZER_REPLAY_SHIPMENT_H
 
-#include "analyzer/cli/selection.h"
 #include "analyzer/replay/ledger.h"
+#include "analyzer/run/scope.h"
 #include "analyzer/series/producer.h"
 
 /* What holds for every launch. */
@@ -32,9 +32,8 @@ Shipment *shipment_new(const struct shipping *shipping, struct launch *launch,
 		       const struct sweep_range *range, bool alone);
 void shipment_free(void *shipment);
 
-/* The selected launches that ran in the selected time, oldest first; an error if there is none. */
-GPtrArray *shipments_of(const struct shipping *shipping, const Selection *selection,
-			GError **error);
+/* The launches that ran in their ranges, oldest first; an error if there is none. */
+GPtrArray *shipments_of(const struct shipping *shipping, const Scope *scope, GError **error);
 
 /* Produces what is left of the launch, diagnosing it first if our own series are wanted. */
 bool shipment_finish(Shipment *shipment, Producer *producer, GError **error);

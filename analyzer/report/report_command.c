@@ -1,6 +1,7 @@
 #include "analyzer/benchmarks/store.h"
 #include "analyzer/benchmarks/view.h"
-#include "analyzer/cli/selection.h"
+#include "analyzer/check/catalog.h"
+#include "analyzer/cli/selected_scope.h"
 #include "analyzer/page/page.h"
 #include "analyzer/report/report_views.h"
 #include "analyzer/text/json.h"
@@ -64,6 +65,15 @@ static void print_reports(const Selection *selection, bool json, bool all_rows, 
 		print_text(reports, benchmarks, all_rows);
 }
 
+static bool write_page(const Selection *selection, const char *path, const char *profile_name,
+		       GError **error)
+{
+	g_autofree Scope *scope = selected_scope(selection);
+	g_autoptr(Profile) profile = profile_name ? catalog_open(profile_name, error) : NULL;
+
+	return (profile || !profile_name) && page_write(scope, path, profile, profile_name, error);
+}
+
 static int run(const struct command *command, int argc, char **argv, GError **error)
 {
 	gboolean json = FALSE, all_rows = FALSE;
@@ -85,7 +95,7 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		return fail(error,
 			    "--profile is for the page: add --html FILE, or use 'ncclana check'");
 	if (!paths || !selection_open(&selection, paths, ALL_LAUNCHES, error) ||
-	    (page && !page_write(&selection, page, profile, error)))
+	    (page && !write_page(&selection, page, profile, error)))
 		return EXIT_TROUBLE;
 	if (!page || json)
 		print_reports(&selection, json, all_rows, error);

@@ -1,7 +1,7 @@
 #ifndef ANALYZER_REPORT_VIEWS_H
 #define ANALYZER_REPORT_VIEWS_H
 
-#include "analyzer/report/report.h"
+#include "analyzer/job/report.h"
 
 #include <jansson.h>
 

@@ -51,6 +51,9 @@ void telemetry_open(Telemetry *telemetry, const struct launch *launch,
 	struct sample_filter filter = { MAX(span.from_ns, telemetry->latest_ns - LATEST_ARRIVAL_NS),
 					span.to_ns };
 
+	/* Otherwise it is read along with the ranks, whose sweep tells the progress. */
+	if (!launch->ranks->len)
+		filter.progress = range->progress;
 	telemetry_close(telemetry);
 	if (!series_has_telemetry(telemetry->options))
 		return;

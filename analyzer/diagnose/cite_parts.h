@@ -1,6 +1,6 @@
 /* The kinds of context that cite.c chooses from. Each returns false if a file cannot be read. */
-#ifndef ANALYZER_CONTEXT_CITE_PARTS_H
-#define ANALYZER_CONTEXT_CITE_PARTS_H
+#ifndef ANALYZER_DIAGNOSE_CITE_PARTS_H
+#define ANALYZER_DIAGNOSE_CITE_PARTS_H
 
 #include "analyzer/diagnose/finding.h"
 #include "analyzer/run/sweep.h"

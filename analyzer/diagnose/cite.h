@@ -1,6 +1,6 @@
 /* Backs a finding with what is known of the culprit's machine. */
-#ifndef ANALYZER_CONTEXT_CITE_H
-#define ANALYZER_CONTEXT_CITE_H
+#ifndef ANALYZER_DIAGNOSE_CITE_H
+#define ANALYZER_DIAGNOSE_CITE_H
 
 #include "analyzer/diagnose/finding.h"
 

@@ -1,15 +1,16 @@
-#include "analyzer/export/telemetry.h"
+#include "analyzer/context/aligned_samples.h"
 
 #include "analyzer/context/span.h"
 
-bool telemetry_read(const struct launch *launch, const struct sweep_range *range,
-		    const struct clock_report *clocks, const struct telemetry_reader *reader,
-		    GError **error)
+bool aligned_samples_read(const struct launch *launch, const struct sweep_range *range,
+			  const struct clock_report *clocks, const struct sample_reader *reader,
+			  GError **error)
 {
 	g_autoptr(GHashTable) clock_of = g_hash_table_new(g_str_hash, g_str_equal);
 	struct sweep_range span = context_span(launch, NULL);
-	g_autoptr(Samples) samples =
-		samples_open(launch->contexts, &(struct sample_filter){ span.from_ns, span.to_ns });
+	g_autoptr(Samples) samples = samples_open(
+		launch->contexts,
+		&(struct sample_filter){ span.from_ns, span.to_ns, .progress = range->progress });
 
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		const struct rank *rank = launch->ranks->pdata[r];

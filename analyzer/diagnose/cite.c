@@ -1,7 +1,7 @@
-#include "analyzer/context/cite.h"
+#include "analyzer/diagnose/cite.h"
 
-#include "analyzer/context/cite_parts.h"
 #include "analyzer/context/span.h"
+#include "analyzer/diagnose/cite_parts.h"
 
 static bool cite_link(struct citing citing, GError **error)
 {

@@ -1,7 +1,7 @@
-#include "analyzer/report/report.h"
+#include "analyzer/job/report.h"
 
 #include "analyzer/context/span.h"
-#include "analyzer/report/ending.h"
+#include "analyzer/job/ending.h"
 #include "analyzer/text/units.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* How a launch ended, from what `record` saw of its commands and from its ranks' traces. */
-#include "analyzer/report/ending.h"
+#include "analyzer/job/ending.h"
 
 #include "analyzer/context/span.h"
 #include "analyzer/run/summary.h"

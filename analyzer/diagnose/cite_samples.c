@@ -1,7 +1,7 @@
 /* Evidence from the samples taken while a fault lasted. */
-#include "analyzer/context/cite_parts.h"
 #include "analyzer/context/gpus.h"
 #include "analyzer/context/samples.h"
+#include "analyzer/diagnose/cite_parts.h"
 #include "analyzer/text/units.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
+#include "analyzer/cli/selected_scope.h"
 #include "analyzer/export/exports.h"
-#include "analyzer/replay/openmetrics_export.h"
 
 struct format {
 	const char *name;
-	bool (*write)(Selection *selection, const char *path, GError **error);
+	bool (*write)(const Scope *scope, const char *path, GError **error);
 };
 
 static const struct format formats[] = {
@@ -46,9 +46,13 @@ static int write_run(const struct command *command, char **argv, const char *fix
 		paths ? format_named(fixed_format ? fixed_format : name, error) : NULL;
 
 	if (format && (!path || !*path))
-		fail(error, "-o is missing: where should the output go?");
-	else if (format && selection_open(&selection, paths, LATEST_LAUNCH, error))
-		format->write(&selection, path, error);
+		return fail(error, "-o is missing: where should the output go?");
+	if (!format || !selection_open(&selection, paths, LATEST_LAUNCH, error))
+		return EXIT_TROUBLE;
+
+	g_autofree Scope *scope = selected_scope(&selection);
+
+	format->write(scope, path, error);
 	return EXIT_FINE;
 }
 

@@ -1,8 +1,8 @@
-/* Output that appears whole or not at all. Each file is written under a hidden name beside its
- * place, and moves there on commit. A failure, or a signal that can be caught, removes the hidden
- * files and leaves what was there before. One draft at a time. */
-#ifndef ANALYZER_EXPORT_DRAFT_H
-#define ANALYZER_EXPORT_DRAFT_H
+/* Output that appears whole or not at all. It is written under a hidden name beside its place, and
+ * moves there on commit. A failure, or a signal that can be caught, removes what the draft made and
+ * leaves what was there before. One draft at a time. */
+#ifndef ANALYZER_OUTPUT_DRAFT_H
+#define ANALYZER_OUTPUT_DRAFT_H
 
 #include "analyzer/error.h"
 
@@ -18,11 +18,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Draft, draft_free)
 bool draft_folder(Draft *draft, const char *path, GError **error);
 
 /* The draft closes the stream, and reports its errors on commit. A pipe or a device, which cannot
- * be replaced, is written directly. */
+ * be replaced, is written directly. It refuses a trace's name. */
 FILE *draft_open(Draft *draft, const char *path, GError **error);
 
-/* The hidden name, for a library that opens the file itself. */
+/* Likewise, but gives the hidden name, for a library that opens the file itself. */
 const char *draft_name(Draft *draft, const char *path, GError **error);
+
+/* Makes a folder that takes the place of an absent or empty one in one step, with all that
+ * draft_trace() puts in it. */
+bool draft_whole_folder(Draft *draft, const char *path, GError **error);
+
+/* One of very many traces in `folder`: the caller closes it, before the commit. -1 on failure. */
+int draft_trace(Draft *draft, const char *folder, const char *name, GError **error);
 
 /* A nameless file on the disk of the output that was added last; the caller closes it. -1 on
  * failure. */

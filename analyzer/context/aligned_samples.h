@@ -1,11 +1,11 @@
 /* A launch's GPU and node samples, on its aligned clock. */
-#ifndef ANALYZER_EXPORT_TELEMETRY_H
-#define ANALYZER_EXPORT_TELEMETRY_H
+#ifndef ANALYZER_CONTEXT_ALIGNED_SAMPLES_H
+#define ANALYZER_CONTEXT_ALIGNED_SAMPLES_H
 
 #include "analyzer/context/samples.h"
 #include "analyzer/run/sweep.h"
 
-struct telemetry_reader {
+struct sample_reader {
 	void *data;
 	/* Each series' samples come oldest first. False stops the reading. */
 	bool (*take)(void *data, const struct sample *sample, int64_t aligned_ns, GError **error);
@@ -14,8 +14,8 @@ struct telemetry_reader {
 };
 
 /* `clocks` are a sweep's. A host without a rank keeps its own clock. */
-bool telemetry_read(const struct launch *launch, const struct sweep_range *range,
-		    const struct clock_report *clocks, const struct telemetry_reader *reader,
-		    GError **error);
+bool aligned_samples_read(const struct launch *launch, const struct sweep_range *range,
+			  const struct clock_report *clocks, const struct sample_reader *reader,
+			  GError **error);
 
 #endif

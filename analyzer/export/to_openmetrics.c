@@ -1,6 +1,5 @@
-#include "analyzer/replay/openmetrics_export.h"
-
-#include "analyzer/export/draft.h"
+#include "analyzer/export/exports.h"
+#include "analyzer/output/draft.h"
 #include "analyzer/replay/shipment.h"
 #include "formats/metrics/openmetrics.h"
 
@@ -35,10 +34,10 @@ static bool write_shipments(struct output *output, const GPtrArray *shipments, G
 	return fputs(OPENMETRICS_END, output->file) >= 0 || fail_to_write(output->path, error);
 }
 
-bool export_openmetrics(Selection *selection, const char *path, GError **error)
+bool export_openmetrics(const Scope *scope, const char *path, GError **error)
 {
 	const struct shipping shipping = { { .sets = { true, true }, .ldms = true, .gpu = true } };
-	g_autoptr(GPtrArray) shipments = shipments_of(&shipping, selection, error);
+	g_autoptr(GPtrArray) shipments = shipments_of(&shipping, scope, error);
 	g_autoptr(Draft) draft = draft_new();
 	struct output output = { path, shipments ? draft_open(draft, path, error) : NULL };
 

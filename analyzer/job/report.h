@@ -1,6 +1,6 @@
 /* The job report of one launch. NaN is "not measured". */
-#ifndef ANALYZER_REPORT_H
-#define ANALYZER_REPORT_H
+#ifndef ANALYZER_JOB_REPORT_H
+#define ANALYZER_JOB_REPORT_H
 
 #include "analyzer/context/gpus.h"
 #include "analyzer/context/machines.h"

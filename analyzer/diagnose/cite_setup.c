@@ -1,6 +1,6 @@
 /* Evidence from comparing the culprit's set-up with its peers'. */
-#include "analyzer/context/cite_parts.h"
 #include "analyzer/context/machines.h"
+#include "analyzer/diagnose/cite_parts.h"
 #include "recorder/environment.h"
 
 /* What the peers have for one setting. */
