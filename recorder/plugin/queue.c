@@ -16,6 +16,9 @@ enum { WORK_CAPACITY = 2 << 20, SLACK = 4096, RETURN_EVERY = 16 << 10 };
 /* With every callback in it, the queue fills a hundred times as fast. */
 enum { DETAILED_CAPACITY = 16 << 20 };
 
+#define SHORT_NAP (MILLISECOND / 10)
+#define SENDER_PATIENCE SECOND
+
 static struct {
 	_Alignas(128) uint64_t reserved;
 	uint64_t known_freed; /* the senders' copy, so that they seldom touch the writer's line */
@@ -24,6 +27,8 @@ static struct {
 	uint32_t room[ESSENTIAL + 1];
 	bool block;
 	_Alignas(128) uint64_t freed;
+	uint64_t read_ahead;
+	int64_t waited_ns; /* for the message there */
 	uint32_t woken;
 	bool abandoned;
 } queue;
@@ -68,7 +73,7 @@ APART void *reserve_slowly(size_t size, enum urgency urgency)
 		if ((!queue.block && urgency != ESSENTIAL) || PEEK(queue.abandoned))
 			return NULL;
 		queue_wake();
-		sleep_ns(MILLISECOND / 10);
+		sleep_ns(SHORT_NAP);
 	}
 }
 
@@ -94,6 +99,40 @@ void queue_send(struct message *message, size_t size, enum message_kind kind, un
 	RELEASE(message->stamp, kind | size / 8 << 4 | slot << 16);
 }
 
+/* 0 until it is sent. */
+static size_t size_of(const struct message *message)
+{
+	return (ACQUIRE(message->stamp) >> 4 & 0xfff) * 8;
+}
+
+/* Its sender may have lost the CPU between reserving and sending. */
+static size_t await_size(const struct message *message)
+{
+	while (!size_of(message)) {
+		if (queue.waited_ns >= SENDER_PATIENCE)
+			return 0;
+		sleep_ns(SHORT_NAP);
+		queue.waited_ns += SHORT_NAP;
+	}
+	queue.waited_ns = 0;
+	return size_of(message);
+}
+
+bool queue_read_ahead(bool (*look)(const struct message *message))
+{
+	uint64_t end = ACQUIRE(queue.reserved);
+
+	for (queue.read_ahead = most(queue.read_ahead, queue.freed); queue.read_ahead < end;) {
+		const struct message *message = place_at(queue.read_ahead);
+		size_t size = await_size(message);
+
+		if (!size || !look(message))
+			return false;
+		queue.read_ahead += size;
+	}
+	return true;
+}
+
 enum drain_end queue_drain(bool (*handle)(const struct message *message), size_t *bytes)
 {
 	uint64_t first = queue.freed, at = first, end = ACQUIRE(queue.reserved);
@@ -101,7 +140,7 @@ enum drain_end queue_drain(bool (*handle)(const struct message *message), size_t
 
 	while (at < end && go_on) {
 		struct message *message = place_at(at);
-		size_t size = (ACQUIRE(message->stamp) >> 4 & 0xfff) * 8;
+		size_t size = size_of(message);
 
 		if (!size)
 			break;

@@ -22,6 +22,10 @@ enum drain_end { DRAINED, STOPPED, MESSAGE_NOT_YET_SENT };
 /* The writer's side. Handles the messages reserved before the call, while `handle` returns true. */
 enum drain_end queue_drain(bool (*handle)(const struct message *message), size_t *bytes);
 
+/* Shows `look` the waiting messages that it has not yet accepted, and leaves them in the queue.
+ * True if it has then accepted all that were reserved before the call. */
+bool queue_read_ahead(bool (*look)(const struct message *message));
+
 /* In a forked child, which does not have the ring: every message is refused. */
 void queue_forget(void);
 

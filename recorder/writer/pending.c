@@ -1,6 +1,7 @@
 #include "recorder/writer/pending.h"
 
 #include "recorder/plugin/shared.h"
+#include "recorder/writer/backlog.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -133,6 +134,12 @@ void pending_merge_kernel(struct pending *pending, const struct kernel_progress 
 	pending->member->had_kernels = true;
 	if (kernel->started)
 		lane->latest_started_id = most(lane->latest_started_id, pending->row.id + 1);
+}
+
+bool pending_is_in_backlog(const struct pending *pending)
+{
+	return pending->stage == STAGE_TASK &&
+	       backlog_has(pending->member->comm->slot, pending->number);
 }
 
 int64_t pending_network_end_ns(const struct pending *pending)

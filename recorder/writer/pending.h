@@ -26,6 +26,7 @@ struct member {
 	uint64_t last_replay_id;
 	int64_t batch_ns;
 	bool had_kernels, had_transfers, had_bare_calls, suspect;
+	bool network_is_busy; /* with one of the tasks looked at so far */
 
 	/* A communicator's kernels run in turn, so one that has run tells that the earlier are
 	 * over. */
@@ -60,6 +61,7 @@ struct pending {
 	struct kernel_progress kernel;
 	struct folded_transfer *transfers;
 	uint32_t open_transfers, begun_transfers; /* at the latest look */
+	int64_t in_line_ns; /* when an earlier task was last seen to hold the network */
 
 	/* An all-to-all's messages are a chain, which the one issued first holds and speaks for. */
 	struct pending *leader, *first_message, *next_message;
@@ -80,6 +82,8 @@ struct pending *pending_find(const struct member *member, enum stage stage, uint
 void pending_remove(struct lane *lane, struct pending **link);
 
 void pending_merge_kernel(struct pending *pending, const struct kernel_progress *progress);
+
+bool pending_is_in_backlog(const struct pending *pending);
 
 /* The end of its last finished transfer, or 0. */
 int64_t pending_network_end_ns(const struct pending *pending);

@@ -90,6 +90,13 @@ static bool needs_no_network(const struct pending *pending)
 	       member->last_task - pending->number > GRACE_TASKS;
 }
 
+/* Before v4, NCCL announces a proxy operation only when its turn comes. */
+static bool awaits_its_turn(const struct pending *pending, int64_t now_ns)
+{
+	return now_ns - pending->in_line_ns <= GRACE &&
+	       (pending->open_transfers || pending->member->lane->process->interface < 4);
+}
+
 bool progress_is_over(const struct pending *pending, int64_t now_ns)
 {
 	const struct member *member = pending->member;
@@ -100,7 +107,7 @@ bool progress_is_over(const struct pending *pending, int64_t now_ns)
 	if (pending->batch && pending->batch == member->open_batch && !pending->leader &&
 	    now_ns - member->batch_ns < 10 * GRACE)
 		return false;
-	if (pending->begun_transfers)
+	if (pending->begun_transfers || awaits_its_turn(pending, now_ns))
 		return false;
 	/* A task's proxy operations start before its kernel events do. A message to self has
 	 * neither. */

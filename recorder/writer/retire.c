@@ -54,9 +54,17 @@ static void sweep_lane(struct lane *lane, void (*decide)(struct pending *, int64
 	}
 }
 
+static bool has_unread_messages(struct pending *pending)
+{
+	for (struct pending *part = first_part(pending); part; part = next_part(part))
+		if (pending_is_in_backlog(part))
+			return true;
+	return false;
+}
+
 static void retire_if_settled(struct pending *pending, int64_t now_ns)
 {
-	if (pending->settled) {
+	if (pending->settled && !has_unread_messages(pending)) {
 		retire_as_over(pending);
 	} else if (pending_count() > MOST_PENDING) {
 		if (pending->stage == STAGE_CALL)
@@ -104,6 +112,17 @@ static bool is_yet_to_come(uint64_t tick, int64_t now_ns)
 	return tick && clock_time_ns(tick) > now_ns;
 }
 
+/* A connection carries its transfers in turn, so a task's may wait behind an earlier task's. */
+static void note_who_waits_in_line(struct lane *lane, int64_t now_ns)
+{
+	for (struct pending *pending = lane->first_pending; pending; pending = pending->next) {
+		if (pending->member->network_is_busy)
+			pending->in_line_ns = now_ns;
+		pending->member->network_is_busy |=
+			pending->begun_transfers || pending_is_in_backlog(pending);
+	}
+}
+
 static void look_at_open_work(int64_t now_ns)
 {
 	for (struct lane *lane = lanes_first(); lane; lane = lane->next) {
@@ -112,6 +131,7 @@ static void look_at_open_work(int64_t now_ns)
 			struct kernel_progress kernel;
 
 			pending->open_transfers = pending->begun_transfers = 0;
+			pending->member->network_is_busy = false;
 			if (pending->stage != STAGE_TASK)
 				continue;
 			if (pending->wants_kernel && !pending->kernel.end_tick &&
@@ -191,12 +211,13 @@ static void close_member(struct member *member, int64_t now_ns)
 	join_release(member);
 }
 
-void retire_settled(int64_t now_ns, bool drained_whole)
+void retire_settled(int64_t now_ns, bool queue_is_known)
 {
-	for (struct lane *lane = lanes_first(); lane && drained_whole; lane = lane->next)
+	for (struct lane *lane = lanes_first(); lane && queue_is_known; lane = lane->next)
 		sweep_lane(lane, retire_if_settled, now_ns);
 	look_at_open_work(now_ns);
 	for (struct lane *lane = lanes_first(); lane; lane = lane->next) {
+		note_who_waits_in_line(lane, now_ns);
 		sweep_lane(lane, settle_if_over, now_ns);
 		lane->handled_ns = most(lane->handled_ns, now_ns);
 	}

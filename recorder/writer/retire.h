@@ -6,8 +6,9 @@
 #include "recorder/writer/pending.h"
 
 /* After each drain. An operation settles in one call and retires in the next, because a proxy
- * operation that has just closed may have its message still in the queue. */
-void retire_settled(int64_t now_ns, bool drained_whole);
+ * operation that has just closed may have its message still in the queue. `queue_is_known`: every
+ * message sent before that drain has been handled, or is in the backlog's survey. */
+void retire_settled(int64_t now_ns, bool queue_is_known);
 
 void retire_at_exit(int64_t now_ns);
 void retire_list_open(struct lane *lane, int64_t now_ns);

@@ -3,6 +3,7 @@
 #include "recorder/plugin/clock.h"
 #include "recorder/plugin/queue.h"
 #include "recorder/plugin/shared.h"
+#include "recorder/writer/backlog.h"
 #include "recorder/writer/identity.h"
 #include "recorder/writer/join.h"
 #include "recorder/writer/retire.h"
@@ -33,6 +34,7 @@ static bool exiting;
 
 static bool join_a_stretch(const struct message *message)
 {
+	backlog_cross_off(message);
 	join_message(message);
 	if (!stretch_end_ns)
 		stretch_end_ns = join_latest_ns() + STRETCH;
@@ -47,7 +49,7 @@ static struct pass make_pass(void)
 	pass.end = queue_drain(join_a_stretch, &pass.bytes);
 	if (pass.end != DRAINED)
 		pass.now_ns = least(pass.now_ns, join_latest_ns());
-	retire_settled(pass.now_ns, pass.end != MESSAGE_NOT_YET_SENT);
+	retire_settled(pass.now_ns, pass.end == STOPPED ? backlog_survey() : pass.end == DRAINED);
 	return pass;
 }
 
@@ -153,6 +155,7 @@ bool writer_start(const struct process *started)
 	exiting = false;
 	spool_start(&process->settings);
 	join_start();
+	backlog_forget_all();
 	identity_start(process);
 	return lanes_start(process) && start_thread(spool_run, "ncclrec-disk") &&
 	       start_thread(write_forever, "ncclrec-writer");

@@ -102,6 +102,9 @@ class Script:
 
     def transfer(self, task, peer, steps, size=1000, is_send=1, stopped=None, same_pid=0, **whose):
         op = self.start(PROXY_OP, task, 0, peer, steps, size, is_send, same_pid, **whose)
+        return self.carry(op, steps, size, is_send, stopped, **whose)
+
+    def carry(self, op, steps, size=1000, is_send=1, stopped=None, **whose):
         self.say("state", op, 19, 0)
         for index in range(steps):
             step = self.start(STEP, op, index, **whose)

@@ -9,7 +9,8 @@ import time
 
 import pytest
 
-from callbacks import COLL_API, LAUNCH, Script, column, launch_of, rank_of, tables
+from callbacks import (COLL_API, GPU_AHEAD_NS, LAUNCH, PROXY_OP, STEP, Script, column, launch_of,
+                       rank_of, tables)
 from live_nccl import run_live
 from mounts import needs_mounts, with_tmpfs
 from product import BUILD, PLUGIN, SANITIZED, environment, ncclana, ncclana_json
@@ -64,6 +65,73 @@ def test_with_a_stalled_writer_kept_and_dropped_add_up(overflow, stall, tmp_path
     assert all(row["seq"] >= 12000 for row in trace["operations"] if row["count"] == 7)
     for counter in "operations", "dropped_operations":
         assert column(trace["heartbeats"], counter) == sorted(column(trace["heartbeats"], counter))
+
+
+def assert_each_has_its_transfer(run, operations):
+    trace = tables(run)
+    assert column(trace["operations"], "status")[:operations] == ["finished"] * operations
+    assert sorted(column(trace["transfers"], "operation")) == list(range(operations))
+    assert trace["heartbeats"][-1]["orphan_events"] == 0
+
+
+@pytest.mark.parametrize("ahead", [20, 400])
+def test_a_writer_that_is_behind_keeps_the_times_of_kernels_queued_long_ago(ahead, stall, tmp_path):
+    """The writer begins while a later kernel is half over, which seems to overtake them all."""
+    script = Script()
+    *tasks, last = [script.enqueue() for _ in range(ahead)]
+    for task in tasks:
+        script.wait(50).kernel(task)
+    end = script.now + GPU_AHEAD_NS + 20000
+    first_channel, second_channel = script.kernel(last, ends=False)
+    script.say("state", first_channel, 22, end).say("sleep", 300)
+    script.say("state", second_channel, 22, end).finalize().play(tmp_path, env=stall("threads"))
+    assert [(row["timing"], row["flags"], row["duration_ns"])
+            for row in tables(tmp_path)["operations"]] == [("gpu", 0, 20000)] * ahead
+
+
+@pytest.mark.parametrize("level", ["net", "timed"])
+def test_a_writer_that_is_behind_keeps_transfers_with_their_operations(level, stall, tmp_path):
+    script = Script(nodes=2)
+    tasks = [script.enqueue() for _ in range(10)]
+    ops = [script.start(PROXY_OP, task, 0, 1, 2, 1000, 1) for task in tasks]
+    for task, op in zip(tasks, ops):
+        script.kernel(task)
+        for _ in range(6):
+            script.wait(50).bare_call(launched=False, func="Broadcast")
+        script.carry(op, steps=2)
+    script.say("sleep", 300).finalize()
+    script.play(tmp_path, env=stall("threads") | {"NCCL_REC_LEVEL": level})
+    assert_each_has_its_transfer(tmp_path, 10)
+
+
+def hold_the_network(script, op):
+    """Begins it, and idles for half a second, while the writer looks on."""
+    script.say("state", op, 19, 0).start(STEP, op, 0)
+    return script.wait(500).say("sleep", 150)
+
+
+def test_before_v4_transfers_that_are_announced_only_in_turn_find_their_operations(tmp_path):
+    script = Script(nodes=2)
+    first, *others = [script.enqueue() for _ in range(5)]
+    op = script.start(PROXY_OP, first, 0, 1, 2, 1000, 1)
+    hold_the_network(script, op).carry(op, steps=2)
+    for task in others:
+        script.transfer(task, 1, steps=2)
+    script.finalize().play(tmp_path, interface=3)
+    assert_each_has_its_transfer(tmp_path, 5)
+
+
+def test_sends_that_queue_for_a_late_peer_outlast_later_kernels(tmp_path):
+    script = Script(nodes=2)
+    tasks = [script.enqueue() for _ in range(5)]
+    ops = [script.start(PROXY_OP, task, 0, 1, 2, 1000, 1) for task in tasks]
+    for task in tasks:
+        script.kernel(task)
+    hold_the_network(script, ops[0])
+    for op in ops:
+        script.carry(op, steps=2)
+    script.finalize().play(tmp_path)
+    assert_each_has_its_transfer(tmp_path, 5)
 
 
 def test_calls_dropped_between_call_and_launch_count_once(stall, tmp_path):

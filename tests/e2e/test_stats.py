@@ -27,9 +27,7 @@ def test_waiting_is_told_from_transfer(start, offset, tmp_path):
                      host_offset=offset, fault="straggler:rank=5,share=0.3")
     stats = ncclana_json("stats", tmp_path)
     for rank, true in zip(stats["ranks"], truth["ranks"]):
-        wait, true_us = rank["wait_us"], true["wait_ns"] / 1000
-        # A known fault: now and then an operation's time is missing from a rank's totals.
-        assert 0.99 * true_us - wait["max"] <= wait["total"] <= 1.01 * true_us
+        assert rank["wait_us"]["total"] == pytest.approx(true["wait_ns"] / 1000, rel=0.01)
 
 
 def test_bandwidth_does_not_fall_with_a_straggler(tmp_path):
