@@ -3,7 +3,8 @@ subdir('standin')
 # Linked whole and exported, so that the plugin finds the drivers' clock before libc's.
 nccl_host = declare_dependency(
   link_whole: static_library('host', 'host/fail.c', 'host/machine.c', 'host/profiler.c',
-                             'host/writer_watch.c', include_directories: root),
+                             'host/shared_memory.c', 'host/writer_watch.c',
+                             include_directories: root),
   include_directories: root,
   dependencies: [dl, threads])
 
