@@ -32,3 +32,8 @@ if get_option('analyzer')
   subdir('profiles')
   subdir('tests')
 endif
+subdir('docs/man')
+
+docdir = get_option('datadir') / 'doc/ncclrec'
+install_data('LICENSE', 'NOTICE', 'README.md', install_dir: docdir)
+install_subdir('docs', install_dir: docdir, exclude_directories: 'man')

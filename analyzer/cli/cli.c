@@ -1,20 +1,40 @@
 #include "analyzer/cli/cli.h"
 
+#include "analyzer/configured.h"
 #include "analyzer/text/units.h"
 
 #include <stdio.h>
+#include <string.h>
+
+static char *introduction(const struct command *command)
+{
+	static const struct {
+		const char *operand, *help;
+	} operands[] = {
+		{ "RUN", CLI_RUN_HELP },
+		{ "KIND", "KIND is one of: " IMPORT_KINDS "\n\n"
+			  "With a KIND, --help also lists the options of that kind." },
+	};
+	GString *text = g_string_new(command->summary);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(operands); i++)
+		if (strstr(command->operands, operands[i].operand))
+			g_string_append_printf(text, "\n\n%s", operands[i].help);
+	return g_string_free(text, FALSE);
+}
 
 GStrv cli_parse(const struct command *command, const GOptionEntry *entries, GOptionGroup *group,
 		char **argv, GError **error)
 {
 	g_autofree char *program = g_strconcat("ncclana ", command->name, NULL);
+	g_autofree char *summary = introduction(command);
 	g_autofree char *example = g_strconcat("Example:\n  ", command->example, NULL);
 	g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
 	g_auto(GStrv) arguments = g_strdupv(argv);
 	g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
 
 	g_set_prgname(program);
-	g_option_context_set_summary(context, command->summary);
+	g_option_context_set_summary(context, summary);
 	g_option_context_set_description(context, example);
 	if (group)
 		g_option_context_set_main_group(context, group);
@@ -40,11 +60,21 @@ void cli_message(const char *format, ...)
 	fprintf(stderr, "ncclana: %s\n", line);
 }
 
-char *cli_data_folder(const char *name)
+static char *from_program(const char *folder, const char *name)
 {
 	g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-	g_autofree char *folder = g_path_get_dirname(program ? program : ".");
-	g_autofree char *relative = g_build_filename("..", "share", "ncclrec", name, NULL);
+	g_autofree char *bindir = g_path_get_dirname(program ? program : "/");
+	g_autofree char *relative = g_build_filename(folder, name, NULL);
 
-	return g_canonicalize_filename(relative, folder);
+	return g_canonicalize_filename(relative, bindir);
+}
+
+char *cli_data_folder(const char *name)
+{
+	return from_program(DATADIR_FROM_BINDIR "/ncclrec", name);
+}
+
+char *cli_library(const char *name)
+{
+	return from_program(LIBDIR_FROM_BINDIR, name);
 }

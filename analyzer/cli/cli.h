@@ -27,6 +27,8 @@ struct command {
 		"all", 0, 0, G_OPTION_ARG_NONE, flag, "Print every row of long tables"             \
 	}
 
+#define CLI_RUN_HELP "RUN is one or more run directories, searched recursively, or trace files."
+
 /* Parses the options in `entries` and in `group`, which it takes over; either may be NULL.
  * Returns the operands, which the caller frees. */
 GStrv cli_parse(const struct command *command, const GOptionEntry *entries, GOptionGroup *group,
@@ -35,7 +37,8 @@ GStrv cli_parse(const struct command *command, const GOptionEntry *entries, GOpt
 /* One line on standard error, safe for a terminal whatever the arguments hold. */
 void cli_message(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* ../share/ncclrec/NAME from the program, so an installed tree can be moved. */
+/* DATADIR/ncclrec/NAME and LIBDIR/NAME, found from the program so that its tree can be moved. */
 char *cli_data_folder(const char *name);
+char *cli_library(const char *name);
 
 #endif

@@ -1,7 +1,6 @@
 #include "analyzer/cli/selection.h"
 #include "analyzer/context/host_check.h"
 #include "analyzer/doctor/doctor.h"
-#include "analyzer/record/installed.h"
 #include "analyzer/record/supervise.h"
 #include "recorder/launcher.h"
 #include "recorder/sampler/vocabulary.h"
@@ -68,7 +67,7 @@ static char *run_folder(const char *given)
 
 static void turn_plugin_on(const char *folder)
 {
-	g_autofree char *plugin = cli_data_folder(PLUGIN_FROM_DATA_FOLDER);
+	g_autofree char *plugin = cli_library("libnccl-profiler-ncclrec.so");
 	const char *other = setting("NCCL_PROFILER_PLUGIN");
 
 	g_setenv("NCCL_REC_DIR", folder, TRUE);

@@ -8,4 +8,4 @@ rdkafka = dependency('rdkafka', required: get_option('kafka'))
 analyzer_sources += files('kafka_messages.c', rdkafka.found() ? 'kafka.c' : 'kafka_absent.c')
 analyzer_dependencies += rdkafka
 
-install_subdir('dashboards', install_dir: 'share/ncclrec')
+install_subdir('dashboards', install_dir: get_option('datadir') / 'ncclrec')

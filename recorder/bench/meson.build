@@ -14,7 +14,7 @@ cudart = cc.find_library('cudart', dirs: cuda_folders, required: wanted)
 if (nccl.found() and cudart.found()
     and cc.check_header('nccl.h', args: cuda_include, required: wanted))
   # It runs with the NCCL that it was built against, unless LD_LIBRARY_PATH names another.
-  executable('ncclrec-bench',
+  nccl_bench = executable('ncclrec-bench',
     'functions.c', 'job.c', 'main.c', 'options.c', 'pattern.c', 'place.c',
     '../../formats/trace/names.c', launcher_sources,
     include_directories: root, c_args: cuda_include, dependencies: [nccl, cudart, libm],
