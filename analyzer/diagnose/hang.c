@@ -182,9 +182,10 @@ void explain_hang(const Waits *waits, Diagnosis *diagnosis)
 	if (!causes && !find_untraced_ranks(waits, findings) && !find_deadlock(waits, findings) &&
 	    !find_busy_ranks(waits, findings))
 		admit_ignorance(waits, findings);
-	if (!findings_reach(findings, SEVERITY_CRITICAL))
+	if (!findings_reach(findings, SEVERITY_WARNING))
 		return;
-	diagnosis->hang_ns = waits->hang_ns;
+	if (findings_reach(findings, SEVERITY_CRITICAL))
+		diagnosis->hang_ns = waits->hang_ns;
 	g_ptr_array_unref(diagnosis->standings);
 	diagnosis->standings = fold_standings(waits, diagnosis, true);
 	if (diagnosis->standings->len > FEW_ROWS) {

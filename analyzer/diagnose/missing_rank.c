@@ -7,10 +7,15 @@ enum { FEW = 4 };
 
 #define BUSY_TOO_LONG_NS (30000 * MILLISECOND_NS)
 
+/* Just under the ten minutes after which PyTorch gives up, so no healthy job pauses for longer. */
+#define AWAY_TOO_LONG_NS (570000 * MILLISECOND_NS)
+
 enum symptom {
 	DIED,
 	EXITED,
 	STAYED_AWAY,
+	STILL_AWAY,
+	MAY_BE_PAUSED,
 	NEVER_LAUNCHED,
 	NEVER_STARTED,
 	NEVER_FINISHED,
@@ -18,6 +23,10 @@ enum symptom {
 	BUSY,
 	SYMPTOMS
 };
+
+static const char find_where_it_is_stuck[] =
+	"Find where that process is stuck outside NCCL (py-spy dump, gdb): data loading, a file "
+	"system, a lock, or a branch that skips the call.";
 
 static const struct {
 	const char *deed; /* of the ranks, and then the operation */
@@ -31,10 +40,13 @@ static const struct {
 	[EXITED] = { "%s had shut NCCL down or exited, and never called %s.",
 		     "Read the end of that rank's log: it met an error, or ran out of data before "
 		     "the others." },
-	[STAYED_AWAY] = { "%s stayed alive but never called %s.",
-			  "Find where that process is stuck outside NCCL (py-spy dump, gdb): data "
-			  "loading, a file system, a lock, or a branch that skips the call.",
-			  true },
+	[STAYED_AWAY] = { "%s stayed alive but never called %s.", find_where_it_is_stuck, true },
+	[STILL_AWAY] = { "%s stayed alive but never called %s.", find_where_it_is_stuck },
+	[MAY_BE_PAUSED] = { "The trace ends while %s had not yet called %s. It cannot tell a hang "
+			    "from a checkpoint or an idle server.",
+			    "Nothing, if the job was stopped during a checkpoint or while idle; "
+			    "that rank's log will tell. Otherwise find where it is stuck outside "
+			    "NCCL (py-spy dump, gdb)." },
 	[NEVER_LAUNCHED] = { "%s called %s, but NCCL never launched it.",
 			     "It is stuck setting up connections. Run with NCCL_DEBUG=INFO and "
 			     "check that host's network.",
@@ -102,6 +114,44 @@ static bool waits_for_nothing(const struct waiter *waiter)
 	return true;
 }
 
+static bool a_member_gave_up(const Waits *waits, const struct blockage *blockage)
+{
+	g_autoptr(GPtrArray) inside = blockage_ranks(blockage, INSIDE);
+
+	for (unsigned r = 0; r < inside->len; r++) {
+		const struct waiter *member =
+			&waits->waiters[((struct rank *)inside->pdata[r])->index];
+
+		if (member->first && member->first->row.flags & NT_ABANDONED)
+			return true;
+	}
+	return rank_fact(blockage->first_rank, "ends_in_dump");
+}
+
+/* A checkpoint is written by a group's first rank, or by any behind a barrier of its own. */
+static bool may_write_a_checkpoint(const Waits *waits, const struct waiter *waiter)
+{
+	const struct blockage *blockage = waiter->awaited_in;
+
+	return blockage->operation.comm->members[0] == waiter->tail->rank ||
+	       tail_novelty(waits->waiters[blockage->first_rank->index].tail,
+			    &blockage->operation) != USUAL;
+}
+
+/* A living rank that makes no call looks the same stuck as at work. Only the others' patience
+ * running out proves a fault. */
+static enum symptom kind_of_absence(const Waits *waits, const struct waiter *waiter)
+{
+	if (a_member_gave_up(waits, waiter->awaited_in))
+		return STAYED_AWAY;
+	if (waiter->tail->idle_spells >= 2 &&
+	    waiter->awaited_in->operation.comm->members[0] == waiter->tail->rank)
+		return MAY_BE_PAUSED;
+	if (waiter->awaited_in->waited_ns >= AWAY_TOO_LONG_NS)
+		return STAYED_AWAY;
+	return may_write_a_checkpoint(waits, waiter) ? MAY_BE_PAUSED : STILL_AWAY;
+}
+
 static enum symptom symptom_of(const Waits *waits, const struct waiter *waiter)
 {
 	const struct rank *rank = waiter->tail->rank;
@@ -116,7 +166,15 @@ static enum symptom symptom_of(const Waits *waits, const struct waiter *waiter)
 		return PAUSED;
 	if (waiter->first_not_started)
 		return NEVER_STARTED;
-	return waiter->first ? NEVER_LAUNCHED : STAYED_AWAY;
+	return waiter->first ? NEVER_LAUNCHED : kind_of_absence(waits, waiter);
+}
+
+static enum severity severity_of(const struct suspect *suspect)
+{
+	if (suspect->symptom == PAUSED ||
+	    (suspect->symptom == BUSY && suspect->blockage->waited_ns < BUSY_TOO_LONG_NS))
+		return SEVERITY_INFO;
+	return suspect->symptom == MAY_BE_PAUSED ? SEVERITY_WARNING : SEVERITY_CRITICAL;
 }
 
 static void add_one(const Waits *waits, const struct suspect *suspect, GPtrArray *ranks,
@@ -125,11 +183,10 @@ static void add_one(const Waits *waits, const struct suspect *suspect, GPtrArray
 	const struct waiter *waiter = suspect->waiter;
 	const struct rank *rank = waiter->tail->rank;
 	enum symptom symptom = suspect->symptom;
-	bool harmless = symptom == PAUSED ||
-			(symptom == BUSY && suspect->blockage->waited_ns < BUSY_TOO_LONG_NS);
+	enum severity severity = severity_of(suspect);
 	struct finding *finding =
-		finding_add(findings, harmless ? "pause" : "missing_rank",
-			    harmless ? SEVERITY_INFO : SEVERITY_CRITICAL, waits->launch, rank);
+		finding_add(findings, severity == SEVERITY_INFO ? "pause" : "missing_rank",
+			    severity, waits->launch, rank);
 	struct operation awaited = operation_seen_by(&suspect->blockage->operation, rank);
 	const struct operation *operation = symptom == NEVER_STARTED ? waiter->first : &awaited;
 	g_autofree char *who = ranks->len > 1 ? describe_ranks(ranks) : rank_words(rank, true);
@@ -151,6 +208,9 @@ static void add_one(const Waits *waits, const struct suspect *suspect, GPtrArray
 						    "outside NCCL, which the trace cannot show.");
 	}
 	cite_blockage(finding, waits, suspect->blockage);
+	if (symptom == STILL_AWAY)
+		finding_evidence(finding, "No rank had timed out when the traces end, so this may "
+					  "yet be a long pause, and no host is excluded.");
 	if (symptom == DIED)
 		finding_evidence(finding,
 				 "Its last heartbeat was at %s; the others' go on for %s more.",

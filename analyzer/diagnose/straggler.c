@@ -219,51 +219,63 @@ static void describe(struct finding *finding, const Periods *periods, const stru
 						       "GPU starts them as promptly as the others'."
 						     : "Its host issues the calls on time, and its "
 						       "GPU starts them late.");
-	if (host > 0.5)
-		finding->next_step =
-			g_strdup("Profile that process (py-spy, top): data loading, garbage "
-				 "collection, CPU affinity, or another process on the host.");
-	else
-		finding->next_step = g_strdup(
-			"Check that GPU's clocks, temperature and other processes (nvidia-smi -q), "
-			"and whether the rank gets more work. If not, restart without the host.");
+}
+
+static const char *next_step(const Periods *periods, const struct laggard *laggard, bool warm_up)
+{
+	if (warm_up)
+		return "Nothing, unless it comes back.";
+	if (host_part(periods, laggard) > 0.5)
+		return "Profile that process (py-spy, top): data loading, garbage collection, CPU "
+		       "affinity, or another process on the host.";
+	return "Check that GPU's clocks, temperature and other processes (nvidia-smi -q), and "
+	       "whether the rank gets more work. If not, restart without the host.";
+}
+
+/* 0 if it lasts. */
+static int64_t end_of_lag_ns(const Periods *periods, const struct laggard *laggard)
+{
+	return laggard->spell.end + 2 < laggard->seen.end
+		       ? period_start_ns(periods, laggard->spell.end)
+		       : 0;
 }
 
 /* Ranks compile and allocate at different speeds, so a lag that the start-up outgrows is no fault.
  */
-static void excuse_warm_up(struct finding *finding, const Periods *periods,
-			   const struct laggard *laggard)
+static bool is_warm_up(const Periods *periods, const struct laggard *laggard)
 {
 	const struct rank *first = periods->timelines->launch->ranks->pdata[0];
+	int64_t until_ns = end_of_lag_ns(periods, laggard);
 
-	if (periods->timelines->windows.start_ns > first->start_ns ||
-	    !lags_from_the_start(laggard) || !finding->until_ns ||
-	    finding->until_ns - first->start_ns > WARM_UP_NS)
-		return;
-	finding->severity = SEVERITY_INFO;
-	finding->exclude_host = false;
-	finding_evidence(finding,
-			 "It began with the job and was over within a minute, as a warm-up is.");
-	g_free(finding->next_step);
-	finding->next_step = g_strdup("Nothing, unless it comes back.");
+	return periods->timelines->windows.start_ns <= first->start_ns &&
+	       lags_from_the_start(laggard) && until_ns && until_ns - first->start_ns <= WARM_UP_NS;
+}
+
+/* A server's first rank awaits the requests, while the others wait for it in the next collective.
+ */
+static bool may_await_requests(const Periods *periods, const struct laggard *laggard)
+{
+	return laggard->comm && laggard->comm_rank == 0 && laggard->spell.level > 0.5 &&
+	       host_part(periods, laggard) > 0.5;
 }
 
 static void report(const Periods *periods, const struct laggard *laggard, GPtrArray *ranks,
 		   bool by_design, GPtrArray *findings)
 {
 	const struct launch *launch = periods->timelines->launch;
+	bool warm_up = is_warm_up(periods, laggard), is_fault = !by_design && !warm_up;
+	bool may_serve = is_fault && may_await_requests(periods, laggard);
 	struct finding *finding =
 		finding_add(findings, by_design ? "imbalance" : "straggler",
-			    by_design ? SEVERITY_INFO : SEVERITY_WARNING, launch, laggard->rank);
+			    is_fault ? SEVERITY_WARNING : SEVERITY_INFO, launch, laggard->rank);
 
 	finding_set_comm(finding, laggard->comm);
 	finding_set_ranks(finding, ranks);
 	finding->since_ns = period_start_ns(periods, laggard->spell.first);
-	finding->until_ns = laggard->spell.end + 2 < laggard->seen.end
-				    ? period_start_ns(periods, laggard->spell.end)
-				    : 0;
+	finding->until_ns = end_of_lag_ns(periods, laggard);
+	finding->next_step = g_strdup(next_step(periods, laggard, warm_up));
 	/* A stage that was always slow, and has no replica, may just have more work. */
-	finding->exclude_host = ranks_share_a_host(ranks) && !by_design &&
+	finding->exclude_host = is_fault && !may_serve && ranks_share_a_host(ranks) &&
 				(laggard->comm || !lags_from_the_start(laggard));
 	describe(finding, periods, laggard, ranks);
 	if (ranks->len > 1) {
@@ -274,7 +286,14 @@ static void report(const Periods *periods, const struct laggard *laggard, GPtrAr
 						      "other outside NCCL, only one of them need "
 						      "be slow, and the trace cannot tell which.");
 	}
-	excuse_warm_up(finding, periods, laggard);
+	if (may_serve)
+		finding_evidence(finding,
+				 "The trace cannot tell this from a server whose first rank "
+				 "awaits requests, so no host is excluded.");
+	if (warm_up)
+		finding_evidence(finding,
+				 "It began with the job and was over within a minute, as a "
+				 "warm-up is.");
 	finding_set_loss(finding, launch, laggard->lost_ns);
 }
 

@@ -55,13 +55,17 @@ class Job:
         for rank in range(len(self.lines)):
             self._call(rank, self.now, func, launched=False)
 
-    def hang(self, without=(), killed=None, func="AllReduce"):
-        """One more call, which never ends. All are killed 5 s later, and `killed` at once."""
+    def hang(self, without=(), killed=None, func="AllReduce", lasts=5 * SECOND, aborts=False):
+        """One more call, which never ends. All are killed after it `lasts`, and `killed` at once.
+
+        With `aborts`, those inside it time out just before.
+        """
         self.now += 10 * MS
         for rank, lines in enumerate(self.lines):
             if rank not in without:
                 self._start_kernel(rank, self.now, func)
-            lines.append(f"{self.now + (MS if rank == killed else 5 * SECOND)} kill")
+                lines += [f"{self.now + lasts - MS} finalize 0"] * aborts
+            lines.append(f"{self.now + (MS if rank == killed else lasts)} kill")
         self.ended = True
 
     def play(self, folder):

@@ -213,6 +213,43 @@ def test_a_job_stopped_during_a_checkpoint_did_not_hang(tmp_path):
         ("pause", "info")]
 
 
+def verdict(run):
+    result = diagnose(run)
+    [found] = warnings_of(result)
+    assert len(result["launches"][0]["standings"]) == 2
+    doubtful = "cannot tell" in found["summary"]
+    return found["severity"], found["rank"], doubtful, result["exclude_hosts"]
+
+
+@pytest.mark.parametrize("hang, expected", [
+    ({"without": [0]}, ("warning", 0, True, [])),
+    ({"without": [2], "func": "AllGather"}, ("warning", 2, True, [])),
+    ({"without": [2]}, ("critical", 2, False, [])),
+    ({"without": [0], "aborts": True}, ("critical", 0, False, ["node0"])),
+    ({"without": [0], "lasts": 600 * SECOND}, ("critical", 0, False, ["node0"]))],
+    ids=["first rank writes", "new barrier", "neither", "timed out", "ten minutes"])
+def test_a_living_ranks_host_is_excluded_only_if_no_first_checkpoint_explains_it(
+        hang, expected, tmp_path):
+    job = Job(4)
+    job.collectives(30)
+    job.hang(**{"lasts": 40 * SECOND} | hang)
+    job.play(tmp_path)
+    assert verdict(tmp_path) == expected
+
+
+def test_a_server_that_idles_for_an_hour_in_an_all_reduce_keeps_its_host(tmp_path):
+    job = Job(4)
+    for request in range(12):
+        job.collectives(1, late={0: (400 + request * 313 % 1100) * MS})
+        job.collectives(10, func="AllGather", every=MS)
+    job.hang(without=[0], lasts=3600 * SECOND)
+    job.play(tmp_path)
+    result = diagnose(tmp_path)
+    assert [(found["severity"], "cannot tell" in " ".join([found["summary"], *found["evidence"]]))
+            for found in result["findings"]] == [("warning", True)] * 2
+    assert result["exclude_hosts"] == []
+
+
 def test_a_rank_that_lacks_its_first_500_operations_still_matches(tmp_path):
     job = Job(4)
     job.collectives(500, unrecorded=[1])
