@@ -19,8 +19,8 @@ struct judge {
 static void check_limits(struct judge *judge, const char *launch, const Figures *figures)
 {
 	for (unsigned i = 0; i < judge->limits->len; i++)
-		judge->limit_met[i] |= check_limit_beside(judge->verdict, judge->limits->pdata[i],
-							  launch, figures, judge->benchmarks);
+		judge->limit_met[i] |= check_limit(judge->verdict, judge->limits->pdata[i], launch,
+						   figures, judge->benchmarks);
 }
 
 /* Each reading of the traces happens only if a profile needs it. */

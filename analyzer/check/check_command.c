@@ -37,7 +37,7 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 	g_auto(Selection) selection = { 0 };
 	g_auto(GStrv) names = NULL;
 	g_autofree char *junit = NULL;
-	gboolean idle = false, json = false;
+	gboolean idle = false, json = false, all_rows = false;
 	const GOptionEntry entries[] = {
 		{ "profile", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &names,
 		  "The profile; may be given more than once", "FILE-or-NAME" },
@@ -46,6 +46,7 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		{ "junit", 0, 0, G_OPTION_ARG_FILENAME, &junit,
 		  "Also write the result as JUnit XML", "FILE" },
 		CLI_JSON_OPTION(&json),
+		CLI_ALL_OPTION(&all_rows),
 		{ 0 },
 	};
 	g_auto(GStrv) paths =
@@ -71,7 +72,7 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 	if (json)
 		json_print(verdict_json(verdict));
 	else
-		verdict_print(verdict);
+		verdict_print(verdict, all_rows);
 	if (junit && !write_junit(verdict, junit, error))
 		return EXIT_TROUBLE;
 	return verdict_passed(verdict) ? EXIT_FINE : EXIT_VERDICT;

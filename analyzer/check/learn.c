@@ -203,10 +203,18 @@ Profile *learn_profile(const Scope *scope, const char *name, double margin, GErr
 			return NULL;
 		}
 	}
-	for (unsigned i = 0; i < scope->count && !profile->coverage.line; i++)
-		if (!learn_launch(profile, figures, scope->parts[i].launch, &scope->parts[i].range,
-				  error))
+	for (const struct scope_part *part = scope->parts;
+	     part < scope->parts + scope->count && !profile->coverage.line; part++) {
+		if (!learn_launch(profile, figures, part->launch, &part->range, error))
 			return NULL;
+		if (profile->coverage.line && scope->count > 1)
+			g_ptr_array_add(
+				scope->run->warnings,
+				g_strdup_printf(
+					"taking the latest of %u launches that did work, %s; "
+					"--launch chooses another",
+					scope->count, part->launch->id));
+	}
 	learn_limits(profile, figures, margin);
 	if (!profile->coverage.line && !profile->limits->len) {
 		fail(error, "%s: no work and no benchmark to learn from", name);

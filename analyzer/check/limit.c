@@ -143,7 +143,7 @@ static bool check_bound(Verdict *verdict, const struct profile_limit *limit, con
 	if (beyond > 1)
 		g_string_append_printf(detail, "; so are %u more of the %u like it", beyond - 1,
 				       measured);
-	if (!measured && benchmarks && applies_to_any(limit, benchmarks)) {
+	if (!measured && applies_to_any(limit, benchmarks)) {
 		outcome.status = CHECK_NOT_APPLICABLE;
 		g_string_assign(detail, "the trace does not tell, but a benchmark below does");
 	} else if (!measured) {
@@ -154,18 +154,12 @@ static bool check_bound(Verdict *verdict, const struct profile_limit *limit, con
 	return true;
 }
 
-bool check_limit_beside(Verdict *verdict, const struct profile_limit *limit, const char *launch,
-			const Figures *figures, const Figures *benchmarks)
+bool check_limit(Verdict *verdict, const struct profile_limit *limit, const char *launch,
+		 const Figures *figures, const Figures *benchmarks)
 {
 	bool has_floor = check_bound(verdict, limit, launch, figures, benchmarks, AT_LEAST);
 
 	return check_bound(verdict, limit, launch, figures, benchmarks, AT_MOST) || has_floor;
-}
-
-bool check_limit(Verdict *verdict, const struct profile_limit *limit, const char *launch,
-		 const Figures *figures)
-{
-	return check_limit_beside(verdict, limit, launch, figures, NULL);
 }
 
 void check_unmet_limit(Verdict *verdict, const struct profile_limit *limit,

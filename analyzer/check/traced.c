@@ -2,7 +2,8 @@
 #include "analyzer/check/figures.h"
 #include "analyzer/context/gpus.h"
 #include "analyzer/run/limits.h"
-#include "analyzer/stats/stats.h"
+#include "analyzer/run/roster.h"
+#include "analyzer/stats/rates.h"
 #include "analyzer/text/units.h"
 
 #include <math.h>
@@ -10,17 +11,16 @@
 #define UNTIMED ", without whole GPU times ('ncclana stats' says why)"
 #define UNSAMPLED ", without samples ('ncclana record' takes them)"
 
-/* With fewer or smaller sends than these, a link's rate shows latency or chance. */
-enum { LEAST_SENDS = 30, LEAST_SEND_BYTES = 64 << 10 };
+/* With fewer sends, a link's rate shows chance. */
+enum { LEAST_SENDS = 30 };
 
-/* The median leaves out a warm-up call. Sizes that share a row have only a mean. */
 static void add_sizes(Figures *figures, struct figure figure, unsigned func, const GArray *sizes,
 		      const char *where)
 {
 	for (unsigned i = 0; i < sizes->len; i++) {
 		const struct size_stats *row = &g_array_index(sizes, struct size_stats, i);
 		double ns = row->all.transfer.p50;
-		double algbw = row->min_size == row->max_size ? row->min_size / ns : row->all.algbw;
+		double algbw = typical_algbw(row);
 		const struct point points[] = {
 			{ &measures[MEASURE_LATENCY], .value = ns / 1e3 },
 			{ &measures[MEASURE_ALGBW], .value = algbw },
@@ -90,32 +90,19 @@ static struct figure figure_of_launch(const struct launch *launch, enum measure_
 				.value = value };
 }
 
-static const char *host_of(GHashTable *hosts, int number)
-{
-	const char *host = g_hash_table_lookup(hosts, &number);
-
-	return host ? host : "no trace";
-}
-
 static void add_links(Figures *figures, const Stats *stats)
 {
 	const struct launch *launch = stats->launch;
-	g_autoptr(GHashTable) hosts = g_hash_table_new(g_int_hash, g_int_equal);
 
-	for (unsigned i = 0; i < launch->ranks->len; i++) {
-		struct rank *rank = launch->ranks->pdata[i];
-
-		g_hash_table_insert(hosts, &rank->number, (char *)rank->host);
-	}
 	for (unsigned i = 0; i < stats->links->len; i++) {
 		const struct link_stats *link = &g_array_index(stats->links, struct link_stats, i);
 
-		if (link->steps >= LEAST_SENDS && link->bytes / link->steps >= LEAST_SEND_BYTES)
+		if (link->steps >= LEAST_SENDS && link_shows_its_rate(link))
 			figures_add(figures,
 				    figure_of_launch(launch, MEASURE_LINK, link->bandwidth),
 				    "the link from rank %d (%s) to rank %d (%s)", link->source,
-				    host_of(hosts, link->source), link->destination,
-				    host_of(hosts, link->destination));
+				    roster_host(launch, link->source), link->destination,
+				    roster_host(launch, link->destination));
 	}
 	if (!stats->links->len && launch->hosts > 1)
 		figures_add(figures, figure_of_launch(launch, MEASURE_LINK, NAN),

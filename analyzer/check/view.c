@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+enum { MOST_CHECKS = 60, MOST_TROUBLES = 20 };
+
 static const struct {
 	const char *key, *word, *junit_element;
 } statuses[] = {
@@ -26,12 +28,6 @@ static const struct {
 static const struct check *check_at(const Verdict *verdict, unsigned index)
 {
 	return &g_array_index(verdict->checks, struct check, index);
-}
-
-static bool begins_group(const Verdict *verdict, unsigned index)
-{
-	return !index ||
-	       g_strcmp0(check_at(verdict, index)->launch, check_at(verdict, index - 1)->launch);
 }
 
 static void append_value(GString *text, double value, const char *unit)
@@ -80,16 +76,27 @@ static void print_check(const struct check *check)
 		text_line("%11ssource: %s", "", check->source);
 }
 
-void verdict_print(const Verdict *verdict)
+/* Of many checks, only the first that did not pass. */
+void verdict_print(const Verdict *verdict, bool all_rows)
 {
+	bool only_troubles = !all_rows && verdict->checks->len > MOST_CHECKS;
+	const char *launch = NULL;
+	unsigned shown = 0;
+
 	for (unsigned i = 0; i < verdict->checks->len; i++) {
 		const struct check *check = check_at(verdict, i);
 
-		if (begins_group(verdict, i))
+		if (only_troubles && (check_passed(check) || shown == MOST_TROUBLES))
+			continue;
+		if (!shown++ || g_strcmp0(check->launch, launch) != 0)
 			text_line("%s%s", check->launch ? "Launch " : "Whole run",
 				  check->launch ? check->launch : "");
+		launch = check->launch;
 		print_check(check);
 	}
+	if (only_troubles)
+		text_line("%u checks are not shown (--all shows all)",
+			  verdict->checks->len - shown);
 	text_line("%s: %u passed, %u failed, %u not measured, %u not applicable",
 		  verdict_passed(verdict) ? "PASSED" : "FAILED", verdict_count(verdict, CHECK_PASS),
 		  verdict_count(verdict, CHECK_FAIL), verdict_count(verdict, CHECK_NOT_MEASURED),

@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-void verdict_print(const Verdict *verdict);
+void verdict_print(const Verdict *verdict, bool all_rows);
 json_t *verdict_json(const Verdict *verdict);
 char *verdict_junit(const Verdict *verdict);
 

@@ -1,6 +1,7 @@
 #include "analyzer/compare/parts.h"
 
 #include "analyzer/run/limits.h"
+#include "analyzer/run/roster.h"
 #include "analyzer/text/units.h"
 
 static void difference_clear(void *data)
@@ -23,25 +24,23 @@ void comparison_differs(Comparison *comparison, const char *kind, char *name, ch
 		difference_clear(&difference);
 }
 
+static const char *host_after(const Comparison *comparison, int number)
+{
+	const struct rank *rank = roster_rank(comparison->launches[AFTER], number);
+
+	return rank ? rank->host : NULL;
+}
+
 static void name_hosts(Comparison *comparison)
 {
-	GPtrArray *ranks = comparison->launches[AFTER]->ranks;
-	g_autoptr(GHashTable) hosts = g_hash_table_new(NULL, NULL);
-
-	for (unsigned r = 0; r < ranks->len; r++) {
-		const struct rank *rank = ranks->pdata[r];
-
-		g_hash_table_insert(hosts, GINT_TO_POINTER(rank->number), (char *)rank->host);
-	}
 	for (unsigned c = 0; c < comparison->changes->len; c++) {
 		struct change *change = &g_array_index(comparison->changes, struct change, c);
 		const struct subject *subject = &change->subject;
 
 		if (subject->kind >= OF_RANK)
-			change->host = g_hash_table_lookup(hosts, GINT_TO_POINTER(subject->rank));
+			change->host = host_after(comparison, subject->rank);
 		if (subject->kind == OF_LINK)
-			change->peer_host =
-				g_hash_table_lookup(hosts, GINT_TO_POINTER(subject->peer));
+			change->peer_host = host_after(comparison, subject->peer);
 	}
 }
 

@@ -187,7 +187,7 @@ GPtrArray *gpus_summarize(const struct launch *launch, const struct sweep_range 
 	return samples_check(samples, error) ? g_steal_pointer(&gpus) : NULL;
 }
 
-char *throttle_reasons_text(uint64_t reasons)
+GPtrArray *throttle_reason_names(uint64_t reasons)
 {
 	static const struct {
 		unsigned bit;
@@ -199,10 +199,18 @@ char *throttle_reasons_text(uint64_t reasons)
 		{ THROTTLE_HARDWARE, "hardware slowdown" },
 		{ THROTTLE_POWER_CAP, "power cap" },
 	};
-	GString *text = g_string_new(NULL);
+	GPtrArray *found = g_ptr_array_new();
 
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
 		if (reasons & names[i].bit)
-			g_string_append_printf(text, "%s%s", text->len ? ", " : "", names[i].name);
-	return g_string_free(text, FALSE);
+			g_ptr_array_add(found, (char *)names[i].name);
+	return found;
+}
+
+char *throttle_reasons_text(uint64_t reasons)
+{
+	g_autoptr(GPtrArray) names = throttle_reason_names(reasons);
+
+	g_ptr_array_add(names, NULL);
+	return g_strjoinv(", ", (char **)names->pdata);
 }

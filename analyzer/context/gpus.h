@@ -32,6 +32,8 @@ GPtrArray *gpus_summarize(const struct launch *launch, const struct sweep_range 
 /* The same GPUs: a map from UUID to host. It reads no file. */
 GHashTable *gpus_of_launch(const struct launch *launch);
 
+GPtrArray *throttle_reason_names(uint64_t reasons);
+
 /* "thermal (software), power brake" */
 char *throttle_reasons_text(uint64_t reasons);
 

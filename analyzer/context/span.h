@@ -9,6 +9,15 @@
  * it can end before it starts. */
 struct sweep_range context_span(const struct launch *launch, const struct sweep_range *range);
 
+/* Likewise, on the aligned clock. `clocks` are a sweep's. */
+struct sweep_range context_aligned_span(const struct launch *launch,
+					const struct sweep_range *range,
+					const struct clock_report *clocks);
+
+/* A table of those clocks, for host_aligned_ns(). A host without a rank keeps its own clock. */
+GHashTable *host_clocks(const struct launch *launch, const struct clock_report *clocks);
+int64_t host_aligned_ns(GHashTable *host_clocks, const char *host, int64_t ns);
+
 /* Whether `ncclana record` wrote it. */
 static inline bool context_is_recorded(const struct context *context)
 {

@@ -16,7 +16,7 @@ json_t *host_checks_json(GPtrArray *checks)
 				      json_pack("{so ss so so so}", "name", json_text(check->name),
 						"status", host_status_name(check->status),
 						"summary", json_text(check->summary), "evidence",
-						json_texts(check->evidence), "fix",
+						json_texts(check->evidence), "next_step",
 						json_text(check->fix)));
 	}
 	return array;

@@ -35,8 +35,9 @@ SHEET(ranks, COLUMN(rank, INT32), COLUMN(host, TEXT), COLUMN(gpu_uuid, TEXT), CO
       COLUMN(operations, COUNT), MEASURE(bytes, COUNT, "bytes"), COLUMN(unfinished, COUNT),
       MEASURE(time_ns, REAL, "ns"), MEASURE(wait_ns, REAL, "ns"), COLUMN(first_row, COUNT),
       COLUMN(rows, COUNT), MEASURE(clock_offset_ns, REAL, "ns"),
-      MEASURE(clock_error_ns, REAL, "ns"), COLUMN(whole, FLAG), COLUMN(dropped, COUNT),
-      COLUMN(removed, COUNT), COLUMN(damaged_frames, COUNT));
+      MEASURE(clock_error_ns, REAL, "ns"), COLUMN(whole, FLAG), COLUMN(dropped_operations, COUNT),
+      COLUMN(dropped_events, COUNT), COLUMN(removed_operations, COUNT),
+      COLUMN(damaged_frames, COUNT));
 #undef ROW
 
 #define ROW struct communicator_row

@@ -19,7 +19,7 @@ struct rank_row {
 	const char *host, *gpu_uuid, *ending;
 	uint64_t operations, bytes, unfinished, first_row, rows;
 	double time_ns, wait_ns, clock_offset_ns, clock_error_ns;
-	uint64_t dropped, removed, damaged_frames;
+	uint64_t dropped_operations, dropped_events, removed_operations, damaged_frames;
 	bool whole;
 };
 

@@ -26,8 +26,9 @@ static void add_ranks(const Stats *stats, GArray *rows)
 			.wait_ns = own->wait.total,
 			.clock_offset_ns = clock->offset_ns,
 			.clock_error_ns = round(clock->error_ns),
-			.dropped = rank->last.dropped_operations + rank->last.dropped_events,
-			.removed = rank->removed_operations,
+			.dropped_operations = rank->last.dropped_operations,
+			.dropped_events = rank->last.dropped_events,
+			.removed_operations = rank->removed_operations,
 			.damaged_frames = rank_damaged_frames(rank),
 			.whole = rank_is_whole(rank),
 		};

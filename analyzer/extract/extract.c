@@ -2,6 +2,7 @@
 
 #include "analyzer/extract/copy.h"
 #include "analyzer/output/draft.h"
+#include "analyzer/run/roster.h"
 
 #include <unistd.h>
 
@@ -86,17 +87,6 @@ static int64_t on_clock_of(const struct work *work, const struct rank *rank, int
 	return ns + (ns - clock_report_align(&work->clocks[rank->clock_index], ns));
 }
 
-static int world_of(const struct launch *launch)
-{
-	int world = 0;
-
-	for (unsigned r = 0; r < launch->ranks->len; r++)
-		world = MAX(world, ((struct rank *)launch->ranks->pdata[r])->number + 1);
-	for (unsigned a = 0; a < launch->absentees->len; a++)
-		world = MAX(world, g_array_index(launch->absentees, struct absentee, a).number + 1);
-	return world;
-}
-
 static void report_progress(void *data, double of_this_trace)
 {
 	const struct extract *extract = data;
@@ -133,19 +123,22 @@ static bool write_trace(struct work *work, struct copy_order order, const struct
 	return (close(fd) == 0 || !fine || fail_to_write(extract->folder, error)) && fine;
 }
 
-static const struct rank *rank_on(GPtrArray *ranks, const char *host)
+static GHashTable *one_rank_by_host(GPtrArray *ranks)
 {
-	for (unsigned r = 0; host && r < ranks->len; r++)
-		if (g_str_equal(((struct rank *)ranks->pdata[r])->host, host))
-			return ranks->pdata[r];
-	return NULL;
+	GHashTable *by_host = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (unsigned r = ranks->len; r-- > 0;)
+		g_hash_table_insert(by_host, (char *)((struct rank *)ranks->pdata[r])->host,
+				    ranks->pdata[r]);
+	return by_host;
 }
 
 static bool write_traces(struct work *work, GError **error)
 {
 	const struct launch *launch = work->extract->launch;
 	GPtrArray *ranks = work->extract->ranks;
-	int world = world_of(launch);
+	g_autoptr(GHashTable) kept = one_rank_by_host(ranks), all = one_rank_by_host(launch->ranks);
+	int world = roster_size(launch);
 
 	for (unsigned r = 0; r < ranks->len; r++)
 		if (!write_trace(work, (struct copy_order){ ranks->pdata[r], .world = world },
@@ -154,9 +147,9 @@ static bool write_traces(struct work *work, GError **error)
 	for (unsigned c = 0; c < launch->contexts->len; c++) {
 		const struct context *context = launch->contexts->pdata[c];
 		const char *host = g_hash_table_lookup(context->facts, "host");
-		const struct rank *neighbour = rank_on(ranks, host);
+		const struct rank *neighbour = host ? g_hash_table_lookup(kept, host) : NULL;
 
-		if ((neighbour || !rank_on(launch->ranks, host)) &&
+		if ((neighbour || !host || !g_hash_table_contains(all, host)) &&
 		    !write_trace(work, (struct copy_order){ .context = context }, neighbour, error))
 			return false;
 	}

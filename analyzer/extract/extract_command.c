@@ -1,6 +1,7 @@
 #include "analyzer/cli/selection.h"
 #include "analyzer/extract/extract.h"
-#include "analyzer/text/table.h"
+#include "analyzer/extract/extract_views.h"
+#include "analyzer/text/json.h"
 #include "analyzer/text/units.h"
 
 static bool mark_range(const char *text, GPtrArray *ranks, bool *chosen, GError **error)
@@ -41,28 +42,8 @@ static GPtrArray *choose_ranks(const char *text, GPtrArray *ranks, GError **erro
 	return kept;
 }
 
-/* So that the user can make sense of an answer that names a stand-in. */
-static void print_hosts(const struct extract *extract)
+static void tell_outcome(const struct extract *extract)
 {
-	g_autoptr(Table) table = table_new("in the extract|host");
-	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-
-	for (unsigned r = 0; r < extract->ranks->len; r++) {
-		const char *host = rank_fact(extract->ranks->pdata[r], "host");
-
-		if (!host || !g_hash_table_add(seen, (char *)host))
-			continue;
-		table_cell(table, "%s", anonymous_host(extract->anonymizer, host));
-		table_cell(table, "%s", host);
-	}
-	if (g_hash_table_size(seen))
-		table_print(table);
-}
-
-static void report(const struct extract *extract)
-{
-	if (extract->anonymizer)
-		print_hosts(extract);
 	if (extract->begins_earlier)
 		cli_message("began before --from, to show how the unfinished operations started");
 	if (extract->ends_later)
@@ -74,7 +55,7 @@ static void report(const struct extract *extract)
 static int run(const struct command *command, int argc, char **argv, GError **error)
 {
 	g_autofree char *folder = NULL, *rank_list = NULL;
-	gboolean anonymize = FALSE;
+	gboolean anonymize = FALSE, json = FALSE, all_rows = FALSE;
 	const GOptionEntry options[] = {
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &folder, "A new or empty folder",
 		  "DIR" },
@@ -82,6 +63,8 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		  "LIST" },
 		{ "anonymize", 0, 0, G_OPTION_ARG_NONE, &anonymize,
 		  "Leave no host, user, account, path or address in it" },
+		CLI_JSON_OPTION(&json),
+		CLI_ALL_OPTION(&all_rows),
 		{ NULL },
 	};
 	g_auto(Selection) selection = { 0 };
@@ -99,8 +82,13 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 	struct extract extract = { launch, selection_range(&selection, launch), ranks, anonymizer,
 				   folder };
 
-	if (ranks && extract_write(&extract, error))
-		report(&extract);
+	if (!ranks || !extract_write(&extract, error))
+		return EXIT_TROUBLE;
+	if (json)
+		json_print(extract_json(&extract));
+	else
+		extract_print(&extract, all_rows);
+	tell_outcome(&extract);
 	return EXIT_FINE;
 }
 

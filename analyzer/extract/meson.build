@@ -1,2 +1,3 @@
-analyzer_sources += files('anonymizer.c', 'copy.c', 'extract.c', 'extract_command.c')
+analyzer_sources += files('anonymizer.c', 'copy.c', 'extract.c', 'extract_command.c',
+                          'extract_views.c')
 commands += 'extract'

@@ -24,6 +24,7 @@ static bool is_in_range(const Selection *selection, struct launch *launch)
 	return part_ran(&(struct scope_part){ launch, selection_range(selection, launch) });
 }
 
+/* `verified` is null unless every frame was read, and then whether all were sound. */
 static void print_json(const Selection *selection, bool verified)
 {
 	json_t *launches = json_array(), *others = json_array();
@@ -41,9 +42,10 @@ static void print_json(const Selection *selection, bool verified)
 				json_text(
 					g_array_index(context->segments, struct segment, 0).path)));
 	}
-	json_print(json_pack("{so so sb so}", "launches", launches, "other_traces", others,
-			     "verified", verified, "warnings",
-			     json_texts(selection->run->warnings)));
+	json_print(json_pack("{so so so so}", "launches", launches, "other_traces", others,
+			     "verified",
+			     verified ? json_boolean(!selection->run->warnings->len) : json_null(),
+			     "warnings", json_texts(selection->run->warnings)));
 }
 
 static void print_text(const Selection *selection, bool all_rows, bool verified)

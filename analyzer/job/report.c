@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { MOST_LOST_NAMED = 4 };
+
 #define NOTE(report, ...) g_ptr_array_add((report)->notes, g_strdup_printf(__VA_ARGS__))
 
 static const char *launch_fact(const struct launch *launch, const char *key)
@@ -32,26 +34,45 @@ static unsigned count_nodes(const Report *report)
 	return g_hash_table_size(hosts);
 }
 
-static void describe(struct report_device *device, const Report *report)
+/* What is said first counts. Either text may be NULL. */
+static void describe(struct report_device *device, const char *name, const char *index)
 {
-	const struct gpu_summary *gpu = device->gpu;
-	const struct machine_gpu *known =
-		machine_gpu(machine_named(report->machines, gpu->host), gpu->uuid);
-	const char *index = known ? machine_fact(known->facts, "index") : NULL;
 	gint64 number;
 
-	device->name = known ? machine_fact(known->facts, "name") : NULL;
-	for (unsigned r = 0; r < report->launch->ranks->len; r++) {
-		const struct rank *rank = report->launch->ranks->pdata[r];
+	device->name = device->name ? device->name : name;
+	if (device->index < 0 && index &&
+	    g_ascii_string_to_signed(index, 10, 0, G_MAXINT, &number, NULL))
+		device->index = number;
+}
 
-		if (g_strcmp0(rank->gpu_uuid, gpu->uuid) != 0)
+static void describe_from_machines(GHashTable *devices, const GPtrArray *machines)
+{
+	for (unsigned m = 0; m < machines->len; m++) {
+		const struct machine *machine = machines->pdata[m];
+
+		for (unsigned g = 0; g < machine->gpus->len; g++) {
+			const struct machine_gpu *gpu = machine->gpus->pdata[g];
+			struct report_device *device = g_hash_table_lookup(devices, gpu->uuid);
+
+			if (device && g_str_equal(device->gpu->host, machine->host))
+				describe(device, machine_fact(gpu->facts, "name"),
+					 machine_fact(gpu->facts, "index"));
+		}
+	}
+}
+
+static void describe_from_ranks(GHashTable *devices, const GPtrArray *ranks)
+{
+	for (unsigned r = 0; r < ranks->len; r++) {
+		const struct rank *rank = ranks->pdata[r];
+		struct report_device *device =
+			rank->gpu_uuid ? g_hash_table_lookup(devices, rank->gpu_uuid) : NULL;
+
+		if (!device)
 			continue;
 		g_array_append_val(device->ranks, rank->number);
-		device->name = device->name ? device->name : rank_fact(rank, "gpu_name");
-		index = index ? index : rank_fact(rank, "gpu_index");
+		describe(device, rank_fact(rank, "gpu_name"), rank_fact(rank, "gpu_index"));
 	}
-	if (index && g_ascii_string_to_signed(index, 10, 0, G_MAXINT, &number, NULL))
-		device->index = number;
 }
 
 static int by_host_and_index(const void *left, const void *right)
@@ -69,14 +90,40 @@ static void device_clear(void *device)
 
 static void list_devices(Report *report)
 {
-	for (unsigned i = 0; i < report->gpus->len; i++) {
-		struct report_device device = { report->gpus->pdata[i], -1, NULL,
-						g_array_new(FALSE, FALSE, sizeof(int)) };
+	g_autoptr(GHashTable) by_uuid = g_hash_table_new(g_str_hash, g_str_equal);
 
-		describe(&device, report);
-		g_array_append_val(report->devices, device);
+	g_array_set_size(report->devices, report->gpus->len);
+	for (unsigned i = 0; i < report->gpus->len; i++) {
+		struct report_device *device =
+			&g_array_index(report->devices, struct report_device, i);
+
+		*device = (struct report_device){ report->gpus->pdata[i], -1, NULL,
+						  g_array_new(FALSE, FALSE, sizeof(int)) };
+		g_hash_table_insert(by_uuid, device->gpu->uuid, device);
 	}
+	describe_from_machines(by_uuid, report->machines);
+	describe_from_ranks(by_uuid, report->launch->ranks);
 	g_array_sort(report->devices, by_host_and_index);
+}
+
+int devices_worst_first(const void *left, const void *right)
+{
+	const struct report_device *a = *(void *const *)left, *b = *(void *const *)right;
+	const double troubles[][2] = {
+		{ a->gpu->lost_ns != 0, b->gpu->lost_ns != 0 },
+		{ a->gpu->ecc_uncorrected, b->gpu->ecc_uncorrected },
+		{ a->gpu->throttled_share, b->gpu->throttled_share },
+		{ a->gpu->ecc_corrected, b->gpu->ecc_corrected },
+		{ a->shared, b->shared },
+		{ 100 - a->gpu->metrics[GPU_SM_UTILIZATION].mean,
+		  100 - b->gpu->metrics[GPU_SM_UTILIZATION].mean },
+	};
+
+	/* fmax() takes what was not measured for no trouble. */
+	for (size_t i = 0; i < G_N_ELEMENTS(troubles); i++)
+		if (fmax(troubles[i][0], 0) != fmax(troubles[i][1], 0))
+			return fmax(troubles[i][0], 0) > fmax(troubles[i][1], 0) ? -1 : 1;
+	return 0;
 }
 
 static void mark_shared(Report *report, const struct launch *other)
@@ -128,7 +175,7 @@ static void add(struct total *total, double value)
 static void sum_up_gpus(Report *report)
 {
 	struct total energy = { 0 }, power = { 0 }, sm = { 0 }, memory = { 0 };
-	unsigned estimated = 0;
+	unsigned estimated = 0, lost = 0;
 
 	report->max_memory_bytes = NAN;
 	for (unsigned i = 0; i < report->gpus->len; i++) {
@@ -141,10 +188,12 @@ static void sum_up_gpus(Report *report)
 		report->max_memory_bytes =
 			fmax(report->max_memory_bytes, gpu->metrics[GPU_MEMORY_USED].max);
 		estimated += gpu->energy_estimated;
-		if (gpu->lost_ns)
+		if (gpu->lost_ns && lost++ < MOST_LOST_NAMED)
 			NOTE(report, "NVML lost %s on %s at %s; its figures end there.", gpu->uuid,
 			     gpu->host, text_time(gpu->lost_ns).text);
 	}
+	if (lost > MOST_LOST_NAMED)
+		NOTE(report, "NVML lost %u more of the GPUs.", lost - MOST_LOST_NAMED);
 	report->energy_wh = energy.count ? energy.sum / 3600 : NAN;
 	report->power_w = power.count ? power.sum : NAN;
 	report->sm_utilization = sm.count ? sm.sum / sm.count : NAN;
@@ -206,7 +255,7 @@ static void share_out_time(Report *report, const Stats *stats)
 Report *report_compute(const struct launch *launch, const struct sweep_range *range,
 		       const Stats *stats, GError **error)
 {
-	struct sweep_range span = context_span(launch, range);
+	struct sweep_range span = context_aligned_span(launch, range, stats ? stats->clocks : NULL);
 	g_autoptr(Report) report = g_new(Report, 1);
 
 	*report = (Report){

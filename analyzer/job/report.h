@@ -17,8 +17,8 @@ struct report_device {
 typedef struct report {
 	const struct launch *launch;
 	const char *user, *account, *program; /* or NULL */
-	int64_t start_ns, end_ns;
-	unsigned nodes, gpu_count; /* with the GPUs of ranks that do not name theirs */
+	int64_t start_ns, end_ns;	      /* aligned */
+	unsigned nodes, gpu_count;	      /* with the GPUs of ranks that do not name theirs */
 	bool finished;	 /* it ran to its own end: it was not killed, and does not still run */
 	int exit_status; /* the highest, as a shell gives it; -1 if not known */
 	char *ending;	 /* in words */
@@ -38,6 +38,10 @@ typedef struct report {
 /* `stats` are those of the same launch and range; NULL for a launch without ranks. */
 Report *report_compute(const struct launch *launch, const struct sweep_range *range,
 		       const Stats *stats, GError **error);
+/* Orders pointers to devices: lost, uncorrected errors, throttled, corrected errors, shared, idle.
+ */
+int devices_worst_first(const void *a, const void *b);
+
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 

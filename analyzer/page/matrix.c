@@ -1,9 +1,8 @@
 #include "analyzer/page/matrix.h"
 
-enum { MOST_BANDS = 64 };
+#include "analyzer/stats/rates.h"
 
-/* Smaller sends show a link's latency, not its rate. */
-enum { LEAST_SEND_BYTES = 64 << 10 };
+enum { MOST_BANDS = 64 };
 
 static struct matrix_cell *cell_of(struct matrix *matrix, int source, int destination)
 {
@@ -21,7 +20,7 @@ static void add_link(struct matrix *matrix, const struct link_stats *link)
 	if (!cell)
 		return;
 	cell->link_bytes += link->bytes;
-	if (!(link->bandwidth > 0) || link->bytes < link->steps * LEAST_SEND_BYTES)
+	if (!(link->bandwidth > 0) || !link_shows_its_rate(link))
 		return;
 	g_ptr_array_add(matrix->rated, (void *)link);
 	matrix->best_bandwidth = MAX(matrix->best_bandwidth, link->bandwidth);

@@ -1,6 +1,7 @@
 #include "analyzer/page/postmortem.h"
 
 #include "analyzer/check/check.h"
+#include "analyzer/run/roster.h"
 
 enum { MOST_CHARTED = 3, HEAT_BANDS = 128, FEWEST_COLUMNS = 12, MOST_COLUMNS = 160 };
 
@@ -18,18 +19,6 @@ static void chapter_free(void *data)
 	g_free(chapter->moments);
 	g_free(chapter->trends);
 	g_free(chapter);
-}
-
-/* One past the highest rank, with or without a trace. */
-static unsigned rank_numbers(const struct launch *launch)
-{
-	int highest = 0;
-
-	for (unsigned r = 0; r < launch->ranks->len; r++)
-		highest = MAX(highest, ((struct rank *)launch->ranks->pdata[r])->number);
-	for (unsigned a = 0; a < launch->absentees->len; a++)
-		highest = MAX(highest, g_array_index(launch->absentees, struct absentee, a).number);
-	return highest + 1u;
 }
 
 /* A column shorter than a step would show only the step's own rhythm. */
@@ -78,7 +67,7 @@ static void add_gaps(struct chapter *chapter)
 
 static bool add_maps(struct chapter *chapter, const struct sweep_range *range, GError **error)
 {
-	unsigned ranks = rank_numbers(chapter->launch);
+	unsigned ranks = MAX(roster_size(chapter->launch), 1);
 	struct visitor visitors[2] = { heat_begin(chapter->launch, &chapter->period,
 						  bands_of(ranks, HEAT_BANDS)) };
 

@@ -1,6 +1,7 @@
 #include "analyzer/page/speeds.h"
 
 #include "analyzer/check/limit.h"
+#include "analyzer/stats/rates.h"
 
 #include <math.h>
 
@@ -66,14 +67,11 @@ GPtrArray *speeds_of(const Stats *stats, const Profile *profile)
 		    all->transfer_is_lower_bound)
 			continue;
 
-		/* Sizes that share a row have only a mean. */
-		double algbw = row->size.min_size == row->size.max_size
-				       ? row->size.min_size / all->transfer.p50
-				       : all->algbw;
 		struct speed_curve *curve = curve_for(curves, row);
 		struct speed speed = { all->bytes / all->count, all->count, row->size.algo,
 				       row->size.proto,
-				       algbw * nt_bus_factor(row->func, row->ranks) };
+				       typical_algbw(&row->size) *
+					       nt_bus_factor(row->func, row->ranks) };
 
 		speed.floor = profile ? floor_for(profile, curve, &speed) : NAN;
 		curve->bytes += all->bytes;

@@ -105,7 +105,7 @@ struct trends *trends_read(const struct launch *launch, const struct sweep_range
 		g_malloc0(sizeof(*trends) + SUBJECTS * sizeof(*trends->all));
 	g_autoptr(GArray) series = g_array_new(FALSE, TRUE, sizeof(struct known_series));
 	struct collector collector = { trends, suspect, series };
-	struct sweep_range span = context_span(launch, range);
+	struct sweep_range span = context_aligned_span(launch, range, clocks);
 
 	trends->period =
 		(struct period){ span.from_ns, MAX(span.to_ns, span.from_ns + 1), TREND_COLUMNS };

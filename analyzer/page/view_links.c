@@ -1,6 +1,8 @@
 /* Who sent what to whom, and how fast. */
 #include "analyzer/page/sections.h"
 
+#include "analyzer/run/roster.h"
+
 #include <math.h>
 
 enum { MATRIX_SIZE = 384, MATRIX_MARGIN = 70, SLOWEST_LINKS = 5, MOST_RINGS = 8 };
@@ -85,14 +87,6 @@ static void show_matrix(GString *page, const struct chapter *chapter, bool links
 	html(page, "</figure>");
 }
 
-static const char *host_of(const struct launch *launch, int number)
-{
-	for (unsigned r = 0; r < launch->ranks->len; r++)
-		if (((struct rank *)launch->ranks->pdata[r])->number == number)
-			return ((struct rank *)launch->ranks->pdata[r])->host;
-	return "no trace";
-}
-
 static void show_slowest(GString *page, const struct chapter *chapter)
 {
 	const GPtrArray *rated = chapter->matrix->rated;
@@ -107,8 +101,8 @@ static void show_slowest(GString *page, const struct chapter *chapter)
 		const struct link_stats *link = rated->pdata[i];
 
 		html(page, "<tr><td>rank %d (%s)<td>rank %d (%s)<td class=n>%.1f<td class=n>%s",
-		     link->source, host_of(chapter->launch, link->source), link->destination,
-		     host_of(chapter->launch, link->destination), link->bandwidth,
+		     link->source, roster_host(chapter->launch, link->source), link->destination,
+		     roster_host(chapter->launch, link->destination), link->bandwidth,
 		     text_bytes(link->bytes).text);
 	}
 	html_table_end(page, 0, 0);

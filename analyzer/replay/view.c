@@ -97,11 +97,12 @@ static json_t *shortfall_json(const struct shortfall *shortfall)
 
 static json_t *shipment_json(const Shipment *shipment)
 {
-	return json_pack(
-		"{so so so so sI sI so}", "launch", json_text(shipment->launch_id), "run",
-		json_text(shipment->run), "start", json_time(shipment->start_ms * NS_PER_MS), "end",
-		json_time(shipment->end_ms * NS_PER_MS), "series", (json_int_t)shipment->series,
-		"samples", (json_int_t)shipment->samples, "link", json_text(shipment->link));
+	return json_pack("{so so so so sI sI so}", "launch", json_text(shipment->launch_id), "run",
+			 json_text(shipment->run), "start",
+			 json_time(shipment->start_ms * NS_PER_MS), "end",
+			 json_time(shipment->end_ms * NS_PER_MS), "series",
+			 (json_int_t)shipment->series, "samples", (json_int_t)shipment->samples,
+			 "dashboard_url", json_text(shipment->link));
 }
 
 json_t *replay_json(const Replay *replay)

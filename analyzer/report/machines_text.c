@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-enum { MOST_NAMED_HOSTS = 4 };
+enum { MOST_NAMED_HOSTS = 4, MOST_GROUPS = 8 };
 
 /* Hosts of which the same is to be said. */
 struct alike {
@@ -38,24 +38,36 @@ static void file_under(GPtrArray *groups, char *text, char *fix, char *host)
 	g_ptr_array_add(group->hosts, host);
 }
 
-static void print_groups(const char *heading, GPtrArray *groups)
+static int largest_first(const void *a, const void *b)
 {
+	return (int)(*(struct alike *const *)b)->hosts->len -
+	       (int)(*(struct alike *const *)a)->hosts->len;
+}
+
+static void print_groups(const char *heading, GPtrArray *groups, bool all_rows)
+{
+	unsigned shown = all_rows ? groups->len : MIN(groups->len, MOST_GROUPS);
+	unsigned named = all_rows ? G_MAXUINT : MOST_NAMED_HOSTS;
+
 	if (groups->len)
 		printf("\n%s\n", heading);
-	for (unsigned g = 0; g < groups->len; g++) {
+	if (shown < groups->len)
+		g_ptr_array_sort(groups, largest_first);
+	for (unsigned g = 0; g < shown; g++) {
 		const struct alike *group = groups->pdata[g];
 		g_autoptr(GString) hosts = g_string_new(NULL);
 
-		for (unsigned i = 0; i < MIN(group->hosts->len, MOST_NAMED_HOSTS); i++)
+		for (unsigned i = 0; i < MIN(group->hosts->len, named); i++)
 			g_string_append_printf(hosts, "%s%s", i ? ", " : "",
 					       (char *)group->hosts->pdata[i]);
-		if (group->hosts->len > MOST_NAMED_HOSTS)
-			g_string_append_printf(hosts, " and %u more",
-					       group->hosts->len - MOST_NAMED_HOSTS);
+		if (group->hosts->len > named)
+			g_string_append_printf(hosts, " and %u more", group->hosts->len - named);
 		text_line("  %s: %s", hosts->str, group->text);
 		if (group->fix)
 			text_line("    Next: %s", group->fix);
 	}
+	if (shown < groups->len)
+		text_line("  and %u more (--all shows all)", groups->len - shown);
 }
 
 static void append_part(GString *text, const char *before, const char *value, const char *after)
@@ -106,7 +118,7 @@ static void file_checks(GPtrArray *groups, const struct machine *machine)
 			   machine->host);
 }
 
-void machines_print(GPtrArray *machines)
+void machines_print(GPtrArray *machines, bool all_rows)
 {
 	g_autoptr(GPtrArray) kinds = g_ptr_array_new_with_free_func(alike_free);
 	g_autoptr(GPtrArray) troubles = g_ptr_array_new_with_free_func(alike_free);
@@ -118,6 +130,6 @@ void machines_print(GPtrArray *machines)
 			file_under(kinds, specification_of(machine), NULL, machine->host);
 		file_checks(troubles, machine);
 	}
-	print_groups("Machines", kinds);
-	print_groups("Host checks", troubles);
+	print_groups("Machines", kinds, all_rows);
+	print_groups("Host checks", troubles, all_rows);
 }

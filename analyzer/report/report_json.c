@@ -17,16 +17,16 @@ static json_t *spread_json(const struct spread *spread)
 
 static void add_health(json_t *device, const struct gpu_summary *gpu)
 {
-	g_autofree char *reasons = throttle_reasons_text(gpu->throttle_reasons);
+	g_autoptr(GPtrArray) reasons = throttle_reason_names(gpu->throttle_reasons);
 
-	json_object_update_new(device,
-			       json_pack("{so so so so so so}", "throttled_share",
-					 json_measured(gpu->throttled_share), "power_cap_share",
-					 json_measured(gpu->power_cap_share), "throttle_reasons",
-					 json_text(*reasons ? reasons : NULL), "ecc_corrected",
-					 count_json(gpu->ecc_corrected), "ecc_uncorrected",
-					 count_json(gpu->ecc_uncorrected), "lost_at",
-					 json_time(gpu->lost_ns)));
+	json_object_update_new(
+		device,
+		json_pack("{so so so so so so}", "throttled_fraction",
+			  json_measured(gpu->throttled_share), "power_cap_fraction",
+			  json_measured(gpu->power_cap_share), "throttle_reasons",
+			  isnan(gpu->throttled_share) ? json_null() : json_texts(reasons),
+			  "ecc_corrected", count_json(gpu->ecc_corrected), "ecc_uncorrected",
+			  count_json(gpu->ecc_uncorrected), "lost_at", json_time(gpu->lost_ns)));
 }
 
 static json_t *device_json(const struct report_device *device)
@@ -46,7 +46,7 @@ static json_t *device_json(const struct report_device *device)
 	for (unsigned i = 0; i < device->ranks->len; i++)
 		json_array_append_new(ranks, json_integer(g_array_index(device->ranks, int, i)));
 	result = json_pack("{so so so so so sb sI so so sb so so}", "host", json_text(gpu->host),
-			   "gpu", json_rank(device->index), "gpu_uuid", json_text(gpu->uuid),
+			   "gpu_index", json_rank(device->index), "gpu_uuid", json_text(gpu->uuid),
 			   "name", json_text(device->name), "ranks", ranks, "shared",
 			   device->shared, "samples", (json_int_t)gpu->samples, "elapsed_s",
 			   json_measured(gpu->samples ? (gpu->end_ns - gpu->start_ns) / 1e9 : NAN),
@@ -123,8 +123,8 @@ json_t *report_json(const Report *report)
 				  json_measured(report->power_w), "sm_utilization",
 				  json_measured(report->sm_utilization), "memory_utilization",
 				  json_measured(report->memory_utilization), "max_memory_bytes",
-				  count_json(report->max_memory_bytes), "communicating_share",
-				  json_measured(report->communicating_share), "waiting_share",
+				  count_json(report->max_memory_bytes), "communicating_fraction",
+				  json_measured(report->communicating_share), "waiting_fraction",
 				  json_measured(report->waiting_share), "devices", devices,
 				  "machines", machines, "notes", json_texts(report->notes)));
 	return result;

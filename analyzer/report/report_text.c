@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { MOST_ROWS = 64, MOST_RANGES = 4 };
+enum { MOST_ROWS = 64, WORST_ROWS = 16, MOST_RANGES = 4 };
 
 #define FIELD(label, format, ...) text_line("  %-28s " format, label, __VA_ARGS__)
 
@@ -105,9 +105,10 @@ static void spread_cell(Table *table, const struct spread *spread)
 		   text_number(spread->min, 0).text, text_number(spread->max, 0).text);
 }
 
-static void device_cells(Table *table, const struct report_device *device, const char *remarks)
+static void device_cells(Table *table, const struct report_device *device)
 {
 	const struct gpu_summary *gpu = device->gpu;
+	g_autofree char *remarks = remarks_on(device);
 	g_autofree char *ranks = text_ranges(device->ranks, MOST_RANGES);
 
 	table_cell(table, "%s", gpu->host);
@@ -127,31 +128,35 @@ static void print_devices(const Report *report, bool all_rows)
 {
 	g_autoptr(Table) table = table_new(
 		"host|>GPU|>ranks|>elapsed|>SM %|>memory %|>max memory|>power|>max C|remarks");
-	unsigned sampled = 0, shown = 0;
+	g_autoptr(GPtrArray) sampled = g_ptr_array_new();
 
 	for (unsigned i = 0; i < report->devices->len; i++) {
-		const struct report_device *device =
+		struct report_device *device =
 			&g_array_index(report->devices, struct report_device, i);
-		g_autofree char *remarks = remarks_on(device);
 
-		sampled += device->gpu->samples > 0;
-		if (device->gpu->samples && (all_rows || sampled <= MOST_ROWS || *remarks)) {
-			device_cells(table, device, remarks);
-			shown++;
-		}
+		if (device->gpu->samples)
+			g_ptr_array_add(sampled, device);
 	}
-	if (!sampled)
+
+	unsigned shown = all_rows || sampled->len <= MOST_ROWS ? sampled->len : WORST_ROWS;
+
+	if (!shown)
 		return;
+	if (shown < sampled->len)
+		g_ptr_array_sort(sampled, devices_worst_first);
+	for (unsigned i = 0; i < shown; i++)
+		device_cells(table, sampled->pdata[i]);
 	puts("\nGPUs (utilization: average/minimum/maximum)");
 	table_print(table);
-	if (shown < sampled)
-		text_line("  and %u more with no remarks; --all prints them", sampled - shown);
+	if (shown < sampled->len)
+		text_line("  and %u more that did no worse (--all shows all)",
+			  sampled->len - shown);
 }
 
 void report_print(const Report *report, bool all_rows)
 {
 	print_job(report);
 	print_devices(report, all_rows);
-	machines_print(report->machines);
+	machines_print(report->machines, all_rows);
 	text_notes(report->notes);
 }

@@ -4,3 +4,5 @@ endforeach
 
 executable('recorder-load', 'recorder_load.c', include_directories: root, dependencies: dl)
 shared_module('recorder-floor', 'recorder_floor.c', include_directories: root)
+executable('simulated-nodes', 'simulated_nodes.c', include_directories: root,
+           dependencies: [glib, sampler, trace_format])

@@ -1,43 +1,80 @@
-"""Writes each output for two lengths of one simulated job. Memory should be the same for both."""
+"""Runs each command that reads a whole run on two lengths of one simulated job, with its hosts'
+samples. Memory should be the same for both."""
 import json
 import os
 import pathlib
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 
+sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "e2e"))
+from simulated_nodes import add_samples  # noqa: E402
+
 BUILD = pathlib.Path(os.environ["NCCLREC_BUILD"])
 NCCLANA = BUILD / "prefix/bin/ncclana"
-WRITERS = {"stats": None, "html": ["report", "--html"], "hdf5": ["merge", "-o"],
-           "csv": ["export", "--format", "csv", "-o"],
-           "perfetto": ["export", "--format", "perfetto", "-o"]}
+MOST_GROWTH = 2
+COMMANDS = {
+    "stats": "stats run",
+    "check": "check --profile h100x8-ib run",
+    "report": "report run",
+    "diff": "diff run run",
+    "replay": "replay --dry-run run",
+    "extract": "extract run -o output",
+    "html": "report run --html output",
+    "hdf5": "merge run -o output",
+    "csv": "export run --format csv -o output",
+    "perfetto": "export run --format perfetto -o output",
+    "openmetrics": "export run --format openmetrics -o output",
+}
 
 
-def measure(command):
-    """Seconds, CPU seconds and peak MiB."""
+def record(folder, steps):
+    """Returns the number of operations."""
+    subprocess.run([BUILD / "samples/ncclrec-sim", "-o", "run", "--hosts=2", "--gpus=4", "--tp=2",
+                    "--channels=1", "--proxy-steps=2", f"--steps={steps}", "--step-time=500ms"],
+                   check=True, cwd=folder)
+    add_samples(folder / "run")
+    stats = subprocess.check_output([NCCLANA, "stats", "run", "--json"], cwd=folder)
+    return json.loads(stats)["run"]["operations"]
+
+
+def measure(folder, command):
+    """Seconds, CPU seconds, peak MiB, and MB written."""
     began = time.monotonic()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen([NCCLANA, *command.split()], cwd=folder, stdout=subprocess.DEVNULL,
+                               stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    seconds, output = time.monotonic() - began, folder / "output"
+    if os.waitstatus_to_exitcode(status) not in (0, 1):
         sys.exit(f"{command} failed")
-    return time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    size = sum(path.stat().st_size for path in [output, *output.glob("*")] if path.is_file())
+    if output.is_dir():
+        shutil.rmtree(output)
+    output.unlink(missing_ok=True)
+    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, size / 1e6
 
 
-def measure_run(folder, steps):
-    run = folder / "run"
-    subprocess.run([BUILD / "samples/ncclrec-sim", "-o", run, "--hosts=2", "--gpus=4", "--tp=2",
-                    "--channels=1", "--proxy-steps=2", f"--steps={steps}"], check=True)
-    stats = subprocess.run([NCCLANA, "stats", run, "--json"], check=True, capture_output=True)
-    operations = json.loads(stats.stdout)["run"]["operations"]
-    for name, writer in WRITERS.items():
-        output = folder / name
-        seconds, cpu, peak = measure([NCCLANA, *([*writer, output] if writer else [name]), run])
-        size = sum(path.stat().st_size for path in [output, *output.glob("*")] if path.is_file())
-        print(f"{operations:>11,} {name:9} {seconds:7.2f} {cpu:7.2f} {peak:9.1f} {size / 1e6:9.2f}")
-
-
-print(f"{'operations':>11} {'output':9} {'seconds':>7} {'CPU':>7} {'peak MiB':>9} {'MB':>9}")
-for steps in 500, 5000:
+def peaks_for(steps):
+    peaks = {}
     with tempfile.TemporaryDirectory() as scratch:
-        measure_run(pathlib.Path(scratch), steps)
+        operations = record(pathlib.Path(scratch), steps)
+        for name, command in COMMANDS.items():
+            seconds, cpu, peaks[name], size = measure(pathlib.Path(scratch), command)
+            print(f"{operations:>11,} {name:11} {seconds:7.2f} {cpu:7.2f} {peaks[name]:9.1f} "
+                  f"{size:9.2f}", flush=True)
+    return peaks
+
+
+def main():
+    print(f"{'operations':>11} {'command':11} {'seconds':>7} {'CPU':>7} {'peak MiB':>9} {'MB':>9}")
+    short, long = peaks_for(500), peaks_for(5000)
+    growth, name = max((long[name] / short[name], name) for name in COMMANDS)
+    print(f"Ten times the length takes at most {growth:.2f} times the memory ({name}; "
+          f"required: {MOST_GROWTH}).")
+    return growth > MOST_GROWTH
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -111,7 +111,7 @@ def filled(text, values):
 def test_every_panel_has_data(run, options):
     with prometheus() as store, serving(Grafana()) as url:
         link = ncclana_json("replay", run, "--url", store.url, "--grafana", url,
-                            *options)["launches"][0]["link"]
+                            *options)["launches"][0]["dashboard_url"]
         shown = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(link).query))
         start, end = int(shown["from"]) / 1000, int(shown["to"]) / 1000
         empty = []
@@ -139,8 +139,8 @@ def test_dashboards_are_installed_and_findings_annotated_once(run):
                              env={"NCCLANA_GRAFANA_TOKEN": "for-grafana",
                                   "NCCLANA_TOKEN": "for-the-store"})["launches"]
     assert grafana.dashboards == DASHBOARDS
-    assert launch["link"].startswith(url + "/behind/proxy/d/ncclrec-overview?")
-    assert launch["link"].endswith("&var-run=a%26b")
+    assert launch["dashboard_url"].startswith(url + "/behind/proxy/d/ncclrec-overview?")
+    assert launch["dashboard_url"].endswith("&var-run=a%26b")
     assert [one["tags"][:4] for one in grafana.annotations] == [
         ["ncclrec", "a&b", finding["severity"], finding["kind"]] for finding in findings]
     assert grafana.annotations[0]["time"] == pytest.approx(findings[0]["since"] * 1000, abs=1)
@@ -169,7 +169,7 @@ def test_provisioned_dashboards_are_left_alone_and_the_address_has_defaults(run,
         variables = {"GRAFANA_HOST": "127.0.0.1", "GRAFANA_PORT": port}
         results = [replay(run, "--grafana", env=variables),
                    replay(run, "--grafana", "--profile", tmp_path / "site.yaml")]
-    assert all(result["launches"][0]["link"].startswith(url) for result in results)
+    assert all(result["launches"][0]["dashboard_url"].startswith(url) for result in results)
 
 
 def test_trouble_with_grafana_comes_before_anything_is_sent(run):

@@ -94,7 +94,7 @@ def test_every_panel_has_data(recorded, name):
     with prometheus() as store, serving(Grafana()) as grafana:
         (launch,) = ncclana_json("replay", recorded, "--url", store.url, "--now", "--grafana",
                                  grafana)["launches"]
-        assert "/d/ncclrec-nodes?" in launch["link"]
+        assert "/d/ncclrec-nodes?" in launch["dashboard_url"]
         for variable, value in zip(dashboard["templating"]["list"][1:], (launch["run"], "n1")):
             selector, label = re.match(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
             assert store.api(f"label/{label}/values",

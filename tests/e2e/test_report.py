@@ -10,6 +10,7 @@ from nvml_standin import gpus  # noqa: F401
 from product import NCCLANA, ROOT, ncclana, ncclana_json, refusal
 from recording import QUICK, launches, record, recording, wait_for_gpu_samples
 from servers import wait_until
+from simulated_nodes import add_samples
 from slurm import slurm  # noqa: F401
 
 JOB = {"SLURM_JOB_ID": 16133, "SLURM_STEP_ID": 0, "SLURM_JOB_USER": "u", "SLURM_JOB_ACCOUNT": "a"}
@@ -26,14 +27,14 @@ def test_every_field_of_both_tables(tmp_path, gpus):  # noqa: F811
     assert launch.items() >= {"launch": "16133.0", "job_id": "16133", "step_id": "0", "user": "u",
                               "account": "a", "nodes": 1, "gpus": 2, "finished": True,
                               "memory_utilization": 25, "max_memory_bytes": 30 << 30,
-                              "communicating_share": None}.items()
+                              "communicating_fraction": None}.items()
     assert launch["elapsed_s"] == pytest.approx(launch["end"] - launch["start"], abs=1e-3)
     assert launch["power_w"] == pytest.approx(2000, rel=0.1)
     assert launch["energy_wh"] == pytest.approx(2000 * first["elapsed_s"] / 3600, rel=0.1)
     assert first["sm_utilization"]["min"] == 80 < first["sm_utilization"]["mean"] < 100
     assert (first["sm_utilization"]["max"], first["max_memory_bytes"]) == (100, 20 << 30)
     assert launch["sm_utilization"] == pytest.approx((first["sm_utilization"]["mean"] + 20) / 2)
-    assert (second["host"], second["gpu"], second["energy_estimated"]) == ("n1", 1, False)
+    assert (second["host"], second["gpu_index"], second["energy_estimated"]) == ("n1", 1, False)
 
     text = ncclana("report", run, env={"LC_ALL": "C"}).stdout
     assert re.search(r"n1 +1 .* 20/20/20 +10/10/10 +30 GiB +1.[5-7] kW", text)
@@ -85,11 +86,23 @@ def test_shares_of_time_are_the_simulators(tmp_path):
                      fault="straggler:rank=1,ms=30")
     (launch,) = launches(tmp_path)
     available = 4 * launch["elapsed_s"] * 1e9
-    for share, total in (("communicating_share", "kernel_ns"), ("waiting_share", "wait_ns")):
+    for share, total in (("communicating_fraction", "kernel_ns"), ("waiting_fraction", "wait_ns")):
         assert launch[share] == pytest.approx(
             sum(rank[total] for rank in truth["ranks"]) / available, rel=0.1)
     assert (launch["gpus"], launch["energy_wh"], launch["finished"]) == (4, None, True)
     assert "run the job under 'ncclana record'" in launch["notes"][0]
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+def test_the_elapsed_time_is_not_that_of_the_clocks_errors(sampled, tmp_path):
+    simulate(tmp_path, hosts=4, gpus=1, workload="ddp", host_offset="2s")
+    if sampled:
+        add_samples(tmp_path)
+    (launch,) = launches(tmp_path)
+    run, (unaligned,) = (ncclana_json("stats", tmp_path)["run"],
+                         ncclana_json("info", tmp_path)["launches"])
+    assert [launch["start"], launch["end"]] == pytest.approx([run["start"], run["end"]], abs=1e-3)
+    assert unaligned["end"] - unaligned["start"] > launch["elapsed_s"] + 1
 
 
 def test_imported_benchmarks_and_the_page(tmp_path):
@@ -126,7 +139,7 @@ def test_slurm_steps_at_once_and_shared_gpus(tmp_path, slurm, gpus):  # noqa: F8
     assert [(step["account"], step["nodes"], step["gpus"], step["finished"]) for step in steps] == [
         ("proj", 1, 1, True), ("proj", 1, 2, True)]
     assert [step["power_w"] for step in steps] == pytest.approx([400, 800], rel=0.1)
-    assert sorted(gpu["gpu"] for step in steps for gpu in step["devices"]) == [0, 1, 2]
+    assert sorted(gpu["gpu_index"] for step in steps for gpu in step["devices"]) == [0, 1, 2]
 
 
 def test_slurm_cancels_a_job(tmp_path, slurm, gpus):  # noqa: F811
@@ -152,7 +165,7 @@ def test_slurm_ranks_that_use_nccl_and_a_step_that_does_not(tmp_path, slurm):  #
     later, earlier = launches(run)
     assert (later["launch"], later["ranks"], later["exit_status"]) == (f"{job}.1", 0, 1)
     assert (earlier["launch"], earlier["ranks"], earlier["exit_status"]) == (f"{job}.0", 2, 0)
-    assert 0 < earlier["communicating_share"] < 1
+    assert 0 < earlier["communicating_fraction"] < 1
 
 
 def test_steps_that_share_a_gpu_say_so(tmp_path, gpus):  # noqa: F811
