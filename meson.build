@@ -24,7 +24,7 @@ subdir('samples')
 if get_option('analyzer')
   glib = dependency('glib-2.0', version: '>= 2.68')
   jansson = dependency('jansson')
-  foreach folder : ['benchmark', 'exports', 'imports', 'ldms', 'metrics', 'profile']
+  foreach folder : ['imports', 'benchmark', 'exports', 'ldms', 'metrics', 'profile']
     subdir('formats' / folder)
   endforeach
   subdir('recorder/sampler')

@@ -2,7 +2,7 @@
  * must be in order. So they pass through a buffer, and what comes too late begins another file. */
 #include "analyzer/cli/cli.h"
 #include "analyzer/import/import.h"
-#include "analyzer/import/interruption.h"
+#include "analyzer/import/sources.h"
 #include "analyzer/text/units.h"
 #include "formats/imports/source.h"
 #include "formats/ldms/ldms.h"
@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { BUFFERED_SAMPLES = 1 << 20, MOST_SERIES = 4 << 20 };
+enum { BUFFERED_SAMPLES = 1 << 20, MOST_SERIES = 4 << 20, MOST_NAMES_MIB = 256 };
 
 static char *named_sampler;
 
@@ -22,6 +22,7 @@ typedef struct translation {
 	GHashTable *ids;
 	GArray *series, *samples;
 	unsigned files, series_written;
+	size_t names_size;
 	int64_t written_ns;
 } Translation;
 
@@ -77,7 +78,7 @@ static bool write_oldest(Translation *translation, unsigned count, GError **erro
 			  translation->written_ns, error))
 		return false;
 	g_array_remove_range(translation->samples, 0, count);
-	return uninterrupted(error);
+	return true;
 }
 
 static uint32_t series_id(Translation *translation, const struct ldms_record *record,
@@ -95,6 +96,7 @@ static uint32_t series_id(Translation *translation, const struct ldms_record *re
 		return id;
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
 		parts[i] = g_string_chunk_insert_const(translation->texts, parts[i]);
+	translation->names_size += key->len;
 	id = translation->series->len + 1;
 	g_array_append_val(translation->series,
 			   ((struct nt_series){ parts[0], parts[1], parts[2], parts[3], id,
@@ -116,8 +118,12 @@ static bool take_record(void *data, const struct ldms_record *record, GError **e
 
 		g_array_append_val(translation->samples, sample);
 	}
-	if (translation->series->len > MOST_SERIES)
-		return fail(error, "more than %d series; split the file by host", MOST_SERIES);
+	if (translation->series->len > MOST_SERIES ||
+	    translation->names_size > (size_t)MOST_NAMES_MIB << 20)
+		return fail(error,
+			    "more series than the limit of %d, or of %d MiB for their names; split "
+			    "the file by host",
+			    MOST_SERIES, MOST_NAMES_MIB);
 	return translation->samples->len < BUFFERED_SAMPLES ||
 	       write_oldest(translation, translation->samples->len / 2, error);
 }
@@ -175,36 +181,25 @@ static bool is_side_file(const char *path)
 	return strstr(name, ".HEADER") || strstr(name, ".KIND");
 }
 
-static bool import_folder(Import *import, const char *path, unsigned *files, GError **error)
+static bool names_rows(const char *name)
 {
-	g_autoptr(GDir) folder = g_dir_open(path, 0, error);
-
-	for (const char *name; folder && (name = g_dir_read_name(folder));) {
-		g_autofree char *inner = g_build_filename(path, name, NULL);
-
-		if (*name == '.' || is_side_file(name) || g_str_has_suffix(name, ".md") ||
-		    strstr(name, ".nctr") || !g_file_test(inner, G_FILE_TEST_IS_REGULAR))
-			continue;
-		if (!import_file(import, inner, error))
-			return false;
-		++*files;
-	}
-	return folder;
+	return !g_str_has_suffix(name, ".md") && !strstr(name, ".nctr");
 }
 
 static bool import_ldms(Import *import, char *const *sources, GError **error)
 {
+	g_autoptr(GPtrArray) paths =
+		sources_files(sources, names_rows, "file with LDMS's rows or messages", error);
 	unsigned files = 0;
 
-	for (char *const *source = sources; *source; source++) {
-		if (g_file_test(*source, G_FILE_TEST_IS_DIR)) {
-			if (!import_folder(import, *source, &files, error))
-				return false;
-		} else if (!is_side_file(*source)) {
-			if (!import_file(import, *source, error))
-				return false;
-			files++;
-		}
+	if (!paths)
+		return false;
+	for (unsigned p = 0; p < paths->len; p++) {
+		if (is_side_file(paths->pdata[p]))
+			continue;
+		if (!import_file(import, paths->pdata[p], error))
+			return false;
+		files++;
 	}
 	return files || fail(error, "%s: no file with LDMS's rows or messages", *sources);
 }

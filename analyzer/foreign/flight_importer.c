@@ -1,6 +1,7 @@
 #include "analyzer/cli/cli.h"
 #include "analyzer/foreign/flight_job.h"
 #include "analyzer/foreign/foreign.h"
+#include "analyzer/import/sources.h"
 #include "analyzer/run/assembly.h"
 #include "analyzer/text/units.h"
 
@@ -147,7 +148,7 @@ static bool all_imported(Import *import, const FlightJob *job)
 static bool run(Import *import, char *const *sources, GError **error)
 {
 	g_autoptr(GPtrArray) paths =
-		foreign_files(sources, names_a_rank, "dumps (names that end in a rank)", error);
+		sources_files(sources, names_a_rank, "dumps (names that end in a rank)", error);
 	g_autoptr(FlightJob) job = paths ? flight_job_read(paths, error) : NULL;
 
 	if (!job)

@@ -98,8 +98,10 @@ static bool take_places(FlightJob *job, GHashTable *teams, struct flight_rank *r
 		int position = team ? position_in(team, rank->number) : -1;
 
 		if (!team)
-			return fail(error, "%s: group %.60s: ranks is not like \"[0, 1]\"",
-				    rank->path, group->name);
+			return fail(error,
+				    "%s: group %.60s: ranks is not like \"[0, 1]\", within the "
+				    "limit of %d ranks",
+				    rank->path, group->name, NT_MAX_RANKS);
 		if (position < 0)
 			return fail(error,
 				    "%s: its name says rank %d, which is not in its group %.60s",

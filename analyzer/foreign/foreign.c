@@ -1,62 +1,14 @@
 #include "analyzer/foreign/foreign.h"
 
-#include "analyzer/import/interruption.h"
 #include "analyzer/run/assembly.h"
 
-#include <errno.h>
-#include <fts.h>
 #include <inttypes.h>
-#include <string.h>
 
 enum { BLOCK_ROWS = 4096, LONGEST_FACT = 512 };
 
 /* A reader takes a block when it has reached its newest row, so members' blocks must be short to
  * arrive together. */
 #define BLOCK_NS 1000000000
-
-static int by_name(const FTSENT **a, const FTSENT **b)
-{
-	return strverscmp((*a)->fts_name, (*b)->fts_name);
-}
-
-static bool add_files(GPtrArray *files, char *source, bool (*wanted)(const char *name),
-		      GError **error)
-{
-	FTS *walk = fts_open((char *[]){ source, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name);
-	bool fine = walk || fail(error, "%s: %s", source, g_strerror(errno));
-
-	for (FTSENT *entry; fine && (entry = fts_read(walk));) {
-		int kind = entry->fts_info;
-
-		if (kind == FTS_DNR || kind == FTS_NS || kind == FTS_ERR)
-			fine = fail(error, "%s: %s", entry->fts_path, g_strerror(entry->fts_errno));
-		else if (kind != FTS_D && kind != FTS_DP && kind != FTS_DC &&
-			 (entry->fts_level == FTS_ROOTLEVEL ||
-			  (*entry->fts_name != '.' && wanted(entry->fts_name))))
-			g_ptr_array_add(files, g_strdup(entry->fts_path));
-	}
-	if (walk)
-		fts_close(walk);
-	return fine;
-}
-
-GPtrArray *foreign_files(char *const *sources, bool (*wanted)(const char *name), const char *what,
-			 GError **error)
-{
-	g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
-
-	for (char *const *source = sources; *source; source++) {
-		unsigned before = files->len;
-
-		if (!add_files(files, *source, wanted, error))
-			return NULL;
-		if (files->len == before) {
-			fail(error, "%s: no %s in this folder", *source, what);
-			return NULL;
-		}
-	}
-	return g_steal_pointer(&files);
-}
 
 GHashTable *foreign_facts_new(void)
 {
@@ -116,7 +68,7 @@ bool foreign_write(Import *import, const struct foreign_rank *rank, GError **err
 	const struct nt_operation *rows = (struct nt_operation *)rank->operations->data;
 	struct nt_heartbeat last = { .time_ns = rank->end_ns, .ending = rank->ending };
 	int64_t oldest_open_ns = rank->end_ns;
-	bool fine = uninterrupted(error) && begin(import, rank, error);
+	bool fine = begin(import, rank, error);
 
 	g_array_sort(rank->operations, open_last);
 	for (unsigned i = 0; i < rank->operations->len; i++) {

@@ -1,12 +1,8 @@
-/* What the importers of other tools' traces share. */
+/* Writes a rank's trace from what another tool recorded of it. */
 #ifndef ANALYZER_FOREIGN_H
 #define ANALYZER_FOREIGN_H
 
 #include "analyzer/import/import.h"
-
-/* The sources that are files, and the files in the others whose names `wanted` accepts. */
-GPtrArray *foreign_files(char *const *sources, bool (*wanted)(const char *name), const char *what,
-			 GError **error);
 
 struct foreign_rank {
 	const char *identity;

@@ -1,6 +1,7 @@
 #include "analyzer/cli/cli.h"
 #include "analyzer/foreign/foreign.h"
 #include "analyzer/foreign/inspector_times.h"
+#include "analyzer/import/sources.h"
 #include "analyzer/run/assembly.h"
 #include "formats/imports/inspector_log.h"
 
@@ -285,7 +286,7 @@ static bool read_log(Logs *logs, const char *path, bool among_others, GError **e
 
 static bool run(Import *import, char *const *sources, GError **error)
 {
-	g_autoptr(GPtrArray) paths = foreign_files(
+	g_autoptr(GPtrArray) paths = sources_files(
 		sources, names_a_log, "Inspector logs (HOST-pidN.log, *.json, *.jsonl)", error);
 	g_auto(Logs) logs = {
 		g_ptr_array_new_with_free_func(process_free),

@@ -1,2 +1,2 @@
-analyzer_sources += files('import.c', 'import_command.c')
+analyzer_sources += files('import.c', 'import_command.c', 'sources.c')
 commands += 'import'

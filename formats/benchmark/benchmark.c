@@ -1,4 +1,7 @@
 #include "formats/benchmark/parser.h"
+#include "formats/imports/source.h"
+
+enum { MOST_CURVES = 100000 };
 
 static void (*const parsers[])(struct parser *) = { parse_nccl_tests, parse_osu, parse_hpl,
 						    parse_ior, parse_speedtest };
@@ -43,7 +46,7 @@ struct curve *benchmarks_add(Benchmarks *benchmarks, const struct curve *heading
 	return curve;
 }
 
-bool benchmarks_parse(Benchmarks *benchmarks, const char *path, GError **error)
+static bool parse_file(Benchmarks *benchmarks, const char *path, GError **error)
 {
 	g_autoptr(GStringChunk) texts = g_string_chunk_new(1 << 16);
 	g_autoptr(GPtrArray) streams = output_read(path, texts, error);
@@ -67,6 +70,9 @@ bool benchmarks_parse(Benchmarks *benchmarks, const char *path, GError **error)
 			parsers[kind](&parser);
 	}
 	g_strfreev(parser.groups);
+	if (benchmarks->curves->len - curves_before > MOST_CURVES)
+		return source_refuse(error, "more tables of results than the limit of %d",
+				     MOST_CURVES);
 	for (unsigned i = 0; parser.failure_line && i < unfinished->len; i++)
 		validate(unfinished->pdata[i], false);
 	if (parser.failure_line)
@@ -78,14 +84,22 @@ bool benchmarks_parse(Benchmarks *benchmarks, const char *path, GError **error)
 				parser.rows_left_out == 1 ? "" : "s", parser.first_left_out);
 
 	if (benchmarks->curves->len == curves_before)
-		return output_fail(
-			error, path,
+		return source_refuse(
+			error, "%s",
 			parser.rows_left_out
 				? left_out
 				: "no results of nccl-tests, OSU, HPL, IOR or speedtest, "
-				  "under their heading and as UTF-8 text");
+				  "under their heading");
 	if (parser.rows_left_out)
 		g_ptr_array_add(benchmarks->warnings,
 				g_strdup_printf("%s: left out %s", path, left_out));
 	return true;
+}
+
+bool benchmarks_parse(Benchmarks *benchmarks, const char *path, GError **error)
+{
+	if (parse_file(benchmarks, path, error))
+		return true;
+	g_prefix_error(error, "%s: ", path);
+	return false;
 }

@@ -8,6 +8,7 @@
 struct test {
 	struct curve heading;
 	GStrv columns;
+	bool decimal_comma; /* a spreadsheet that separates with semicolons may write them */
 	struct curve *curve;
 };
 
@@ -26,12 +27,8 @@ static bool is_row(struct parser *parser, const char *text)
 		       "(?i)^\"?(?:write|read)[\\s,;\"]+\\d|(?:[\\s,;\"]++\\d++\\.\\d++){6}", text);
 }
 
-static bool read_row(struct parser *parser, struct test *test, const char *text)
+static bool read_row(struct parser *parser, struct test *test, char **row)
 {
-	g_auto(GStrv) row = split_words(text, SEPARATORS);
-
-	if (g_strv_length(row) != g_strv_length(test->columns))
-		return false;
 	const char *access = cell(test, row, "access");
 
 	if (!access || !matches(parser, "(?i)^(?:write|read)$", access))
@@ -54,6 +51,19 @@ static bool read_row(struct parser *parser, struct test *test, const char *text)
 	add_point(test->curve, writes ? MEASURE_WRITE_IOPS : MEASURE_READ_IOPS, size,
 		  number_in(cell(test, row, "IOPS")));
 	return true;
+}
+
+static void read_line(struct parser *parser, struct test *test, const struct line *line)
+{
+	g_autofree char *text =
+		g_strdelimit(g_strdup(line->text), test->decimal_comma ? "," : "", '.');
+	g_auto(GStrv) row = split_words(text, SEPARATORS);
+	bool fits = g_strv_length(row) == g_strv_length(test->columns);
+
+	if (fits && read_row(parser, test, row))
+		return;
+	if (is_row(parser, text) || (fits && !isnan(number_in(cell(test, row, "bw(MiB/s)")))))
+		leave_out(parser, line);
 }
 
 static void read_option(struct parser *parser, struct curve *heading, const char *name,
@@ -81,6 +91,7 @@ void parse_ior(struct parser *parser)
 		} else if (matches(parser, "(?i)^(?=.*\\baccess\\b).*bw\\(MiB/s\\)", line->text)) {
 			g_strfreev(test.columns);
 			test.columns = split_words(line->text, SEPARATORS);
+			test.decimal_comma = strchr(line->text, ';');
 			test.curve = NULL;
 		} else if (!test.columns) {
 			continue;
@@ -93,8 +104,8 @@ void parse_ior(struct parser *parser)
 			test = (struct test){ .heading = blank };
 		} else if (test.curve && strstr(line->text, "Incorrect data on")) {
 			validate(test.curve, false);
-		} else if (is_row(parser, line->text) && !read_row(parser, &test, line->text)) {
-			leave_out(parser, line);
+		} else {
+			read_line(parser, &test, line);
 		}
 	}
 	g_strfreev(test.columns);

@@ -1,4 +1,4 @@
-benchmark_dependencies = [glib, jansson, libm, trace_format]
+benchmark_dependencies = [imports_format]
 benchmark_format = declare_dependency(
   link_with: static_library('benchmark_format',
     'benchmark.c', 'hpl.c', 'ior.c', 'measures.c', 'nccl_tests.c', 'osu.c', 'output.c', 'parser.c',

@@ -1,11 +1,8 @@
 #include "formats/benchmark/output.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <sys/stat.h>
+#include "formats/imports/source.h"
 
-/* docs/benchmarks.md states these. */
-enum { MAX_BYTES = 256 << 20, MAX_LINES = 1000000, MAX_LINE = 8192 };
+enum { MAX_MIB = 256, MAX_LINES = 1000000, MAX_LINE = 8192 };
 
 #define TIME_STAMP "\\[?\\d{4}-\\d\\d-\\d\\d[T ]\\d\\d:[\\d:.,+Z-]+\\]?|\\[[\\d :]*[:.][\\d:.]+\\]"
 #define MPIRUN_TAG "(?:\\w{3} \\w{3} [ \\d:]+)?(?<label>\\[[^]]*\\])?<std(?:out|err)>:"
@@ -20,12 +17,6 @@ struct splitter {
 	GHashTable *interrupted; /* by label: the start of a line that a log line broke into */
 	size_t kept;
 };
-
-bool output_fail(GError **error, const char *path, const char *cause)
-{
-	g_set_error(error, g_quark_from_static_string("benchmark"), 0, "%s: %s", path, cause);
-	return false;
-}
 
 /* Returns what follows the prefixes, and appends those that name a process to `label`. */
 static const char *skip_prefixes(const struct splitter *splitter, const char *text, GString *label)
@@ -85,37 +76,30 @@ static void add_line(struct splitter *splitter, struct line line)
 		keep(splitter, label->str, whole, line);
 }
 
-/* Returns why the file cannot be read, or NULL. */
-static const char *split_file(struct splitter *splitter, FILE *file)
+/* A crash can leave zero bytes in a log; they are dropped. */
+static bool split_file(struct splitter *splitter, GBytes *bytes, GError **error)
 {
-	static const char *const too_large = "larger than 256 MiB";
 	char text[MAX_LINE + 1];
-	size_t length = 0, bytes = 0;
-	struct stat status;
+	size_t length = 0, size;
+	const char *saved = g_bytes_get_data(bytes, &size);
+	unsigned number = 1;
 
-	if (fstat(fileno(file), &status) == 0 && status.st_size > MAX_BYTES)
-		return too_large;
-	for (unsigned number = 1;;) {
-		int byte = getc_unlocked(file);
-
-		if (byte != EOF && ++bytes > MAX_BYTES)
-			return too_large;
-		if (byte != EOF && byte != '\n' && byte != '\r') {
-			if (byte && length <= MAX_LINE)
-				text[length++] = byte;
+	for (size_t at = 0; at <= size; at++) {
+		if (at < size && saved[at] != '\n' && saved[at] != '\r') {
+			if (saved[at] && length <= MAX_LINE)
+				text[length++] = saved[at];
 			continue;
 		}
 		if (length && length <= MAX_LINE) {
 			text[length] = 0;
-			add_line(splitter, (struct line){ text, number, byte == EOF });
+			add_line(splitter, (struct line){ text, number, at == size });
 		}
-		if (splitter->kept > MAX_LINES)
-			return "more than 1,000,000 lines besides NCCL's log";
-		if (byte == EOF)
-			return ferror(file) ? g_strerror(errno) : NULL;
-		number += byte == '\n';
+		if (splitter->kept + g_hash_table_size(splitter->interrupted) > MAX_LINES)
+			return source_refuse(error, "more than 1,000,000 lines besides NCCL's log");
+		number += at < size && saved[at] == '\n';
 		length = 0;
 	}
+	return true;
 }
 
 static GRegex *compile(const char *pattern)
@@ -125,12 +109,10 @@ static GRegex *compile(const char *pattern)
 
 GPtrArray *output_read(const char *path, GStringChunk *texts, GError **error)
 {
-	FILE *file = fopen(path, "re");
+	g_autoptr(GBytes) bytes = source_open(path, MAX_MIB, error);
 
-	if (!file) {
-		output_fail(error, path, g_strerror(errno));
+	if (!bytes)
 		return NULL;
-	}
 	/* Colours, a byte-order mark, and the no-break spaces of text copied from a web page. */
 	g_autoptr(GRegex) noise = compile("\\e\\[[\\d;]*[mK]|\\xef\\xbb\\xbf|\\xc2\\xa0");
 	g_autoptr(GRegex) prefix = compile("^\\s*(?:" MPIRUN_TAG "|" TIME_STAMP "|" BRACKETED_LABEL
@@ -143,13 +125,7 @@ GPtrArray *output_read(const char *path, GStringChunk *texts, GError **error)
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) interrupted =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	const char *cause = split_file(
-		&(struct splitter){ noise, prefix, log, texts, streams, by_label, interrupted },
-		file);
+	struct splitter splitter = { noise, prefix, log, texts, streams, by_label, interrupted };
 
-	fclose(file);
-	if (!cause)
-		return g_steal_pointer(&streams);
-	output_fail(error, path, cause);
-	return NULL;
+	return split_file(&splitter, bytes, error) ? g_steal_pointer(&streams) : NULL;
 }

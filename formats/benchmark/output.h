@@ -15,7 +15,4 @@ struct line {
  * prefixes, colours and NCCL's log lines. The lines' texts are kept in `texts`. */
 GPtrArray *output_read(const char *path, GStringChunk *texts, GError **error);
 
-/* Sets the error, for the file `path`, and returns false. */
-bool output_fail(GError **error, const char *path, const char *cause);
-
 #endif

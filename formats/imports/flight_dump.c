@@ -62,10 +62,11 @@ static bool count_elements(const json_t *entry, const char *key, uint64_t *count
 		double elements = json_is_array(shape) ? 1 : -1;
 
 		for (size_t d = 0; d < json_array_size(shape) && elements >= 0; d++) {
-			const json_t *length = json_array_get(shape, d);
+			int64_t length;
 
-			elements =
-				json_is_number(length) ? elements * json_number_value(length) : -1;
+			elements = json_whole(json_array_get(shape, d), 0, INT64_MAX, &length)
+					   ? elements * (double)length
+					   : -1;
 		}
 		total += elements;
 		if (!(elements >= 0 && total <= MOST_ELEMENTS))
@@ -88,7 +89,7 @@ static int peer_in(const char *name)
 
 static bool read_call(const json_t *json, struct flight_entry *entry, GError **error)
 {
-	const char *name = strchr(source_text(json, "profiling_name"), ':');
+	const char *name = strchr(member_text(json, "profiling_name"), ':');
 	const struct function *function = functions;
 
 	if (!name)
@@ -111,17 +112,17 @@ static bool read_progress(const json_t *json, struct flight_entry *entry, GError
 	static const char *const times[] = { "time_discovered_started_ns",
 					     "time_discovered_completed_ns" };
 
-	if (!source_number(json, "time_created_ns", 1, SOURCE_LATEST_NS, &entry->created_ns, error))
+	if (!member_whole(json, "time_created_ns", 1, SOURCE_LATEST_NS, &entry->created_ns, error))
 		return false;
 	entry->latest_ns = entry->created_ns;
 	for (size_t i = 0; i < G_N_ELEMENTS(times); i++) {
 		int64_t ns;
 
-		if (source_number(json, times[i], 0, SOURCE_LATEST_NS, &ns, NULL))
+		if (member_whole(json, times[i], 0, SOURCE_LATEST_NS, &ns, NULL))
 			entry->latest_ns = MAX(entry->latest_ns, ns);
 	}
 	for (entry->state = 0; entry->state < G_N_ELEMENTS(states); entry->state++)
-		if (g_str_equal(source_text(json, "state"), states[entry->state]))
+		if (g_str_equal(member_text(json, "state"), states[entry->state]))
 			return true;
 	return source_refuse(error, "state is not scheduled, started or completed");
 }
@@ -136,11 +137,11 @@ static bool read_entry(const json_t *json, GHashTable *group_numbers, struct fli
 	if (!name || !g_hash_table_lookup_extended(group_numbers, name, NULL, &group))
 		return source_refuse(error, "its process_group is not in pg_config");
 	entry->group = GPOINTER_TO_UINT(group);
-	return source_number(json, "record_id", 0, MOST_COUNTED, &entry->record, error) &&
-	       source_number(json, "pg_id", 0, MOST_COUNTED, &entry->group_id, error) &&
-	       source_number(json, "collective_seq_id", 0, MOST_COUNTED, &entry->collective_seq,
-			     error) &&
-	       source_number(json, "p2p_seq_id", 0, MOST_COUNTED, &entry->p2p_seq, error) &&
+	return member_whole(json, "record_id", 0, MOST_COUNTED, &entry->record, error) &&
+	       member_whole(json, "pg_id", 0, MOST_COUNTED, &entry->group_id, error) &&
+	       member_whole(json, "collective_seq_id", 0, MOST_COUNTED, &entry->collective_seq,
+			    error) &&
+	       member_whole(json, "p2p_seq_id", 0, MOST_COUNTED, &entry->p2p_seq, error) &&
 	       read_call(json, entry, error) && read_progress(json, entry, error);
 }
 
@@ -174,21 +175,28 @@ static int by_name(const void *a, const void *b)
 			  ((const struct flight_group *)b)->name);
 }
 
-static void read_groups(FlightDump *dump, json_t *config, GStringChunk *texts)
+static bool read_groups(FlightDump *dump, json_t *config, GStringChunk *texts, GError **error)
 {
 	const char *name;
 	json_t *json;
+	size_t lists_size = 0;
 
 	json_object_foreach(config, name, json) {
+		lists_size += strlen(member_text(json, "ranks"));
+		if (lists_size > (size_t)FLIGHT_MOST_RANK_LISTS_MIB << 20)
+			return source_refuse(error, "its lists of ranks pass the limit of %d MiB",
+					     FLIGHT_MOST_RANK_LISTS_MIB);
+
 		struct flight_group group = {
 			g_string_chunk_insert_const(texts, name),
-			g_string_chunk_insert_const(texts, source_text(json, "desc")),
-			g_string_chunk_insert_const(texts, source_text(json, "ranks")),
+			g_string_chunk_insert_const(texts, member_text(json, "desc")),
+			g_string_chunk_insert_const(texts, member_text(json, "ranks")),
 		};
 
 		g_array_append_val(dump->groups, group);
 	}
 	g_array_sort(dump->groups, by_name);
+	return true;
 }
 
 static int by_id(const void *left, const void *right)
@@ -207,10 +215,10 @@ static bool read_statuses(FlightDump *dump, json_t *statuses, GError **error)
 		struct flight_status status;
 
 		if (!g_ascii_string_to_signed(id, 10, 0, MOST_COUNTED, &status.id, error) ||
-		    !source_number(json, "last_enqueued_collective", -1, MOST_COUNTED,
-				   &status.enqueued, error) ||
-		    !source_number(json, "last_completed_collective", -1, MOST_COUNTED,
-				   &status.completed, error)) {
+		    !member_whole(json, "last_enqueued_collective", -1, MOST_COUNTED,
+				  &status.enqueued, error) ||
+		    !member_whole(json, "last_completed_collective", -1, MOST_COUNTED,
+				  &status.completed, error)) {
 			g_prefix_error(error, "pg_status: ");
 			return false;
 		}
@@ -224,7 +232,7 @@ static bool read_document(FlightDump *dump, const json_t *json, GStringChunk *te
 {
 	json_t *config = json_object_get(json, "pg_config");
 	json_t *statuses = json_object_get(json, "pg_status");
-	const char *version = source_text(json, "version");
+	const char *version = member_text(json, "version");
 	const char *library =
 		json_object_get(json, "nccl_version") ? "nccl_version" : "comm_lib_version";
 
@@ -234,26 +242,37 @@ static bool read_document(FlightDump *dump, const json_t *json, GStringChunk *te
 		return source_refuse(error, "a dump of version %.20s; only 2.x is read", version);
 	if (MAX(json_object_size(config), json_object_size(statuses)) > FLIGHT_MOST_GROUPS)
 		return source_refuse(error, "more groups than the limit of %d", FLIGHT_MOST_GROUPS);
-	dump->nccl_version = g_string_chunk_insert_const(texts, source_text(json, library));
-	read_groups(dump, config, texts);
-	return read_statuses(dump, statuses, error) &&
+	dump->nccl_version = g_string_chunk_insert_const(texts, member_text(json, library));
+	return read_groups(dump, config, texts, error) && read_statuses(dump, statuses, error) &&
 	       read_entries(dump, json_object_get(json, "entries"), error);
+}
+
+static json_t *parse_json(const char *text, size_t size, GError **error)
+{
+	size_t title = json_title_size(text, size);
+	json_error_t problem;
+	json_t *json = json_load_rationed(text + title, size - title, &problem);
+
+	while (title)
+		problem.line += text[--title] == '\n';
+	if (!json)
+		source_refuse(error, "neither a pickle nor JSON: line %d: %s", problem.line,
+			      problem.text);
+	return json;
 }
 
 static json_t *parse(GBytes *bytes, GError **error)
 {
 	size_t size;
 	const uint8_t *start = g_bytes_get_data(bytes, &size);
-	json_error_t problem;
-	json_t *json;
 
-	if (*start == PICKLE_FIRST_BYTE)
-		return pickle_read(start, size, error);
-	json = json_loadb((const char *)start, size, JSON_REJECT_DUPLICATES, &problem);
-	if (!json)
-		source_refuse(error, "neither a pickle nor JSON: line %d: %s", problem.line,
-			      problem.text);
-	return json;
+	json_ration_begin();
+
+	g_autoptr(json_t) json = *start == PICKLE_FIRST_BYTE
+					 ? pickle_read(start, size, error)
+					 : parse_json((const char *)start, size, error);
+
+	return json_ration_end(error) ? g_steal_pointer(&json) : NULL;
 }
 
 FlightDump *flight_dump_read(const char *path, GStringChunk *texts, GError **error)
@@ -284,16 +303,17 @@ void flight_dump_free(FlightDump *dump)
 
 GArray *flight_ranks(const char *text)
 {
-	g_autoptr(json_t) list = json_loads(text, 0, NULL);
+	json_ration_begin();
+
+	g_autoptr(json_t) list = json_load_rationed(text, strlen(text), NULL);
 	g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(int));
 
-	if (!json_is_array(list) || json_array_size(list) > NT_MAX_RANKS)
+	if (!json_ration_end(NULL) || !json_is_array(list) || json_array_size(list) > NT_MAX_RANKS)
 		return NULL;
 	for (size_t i = 0; i < json_array_size(list); i++) {
-		const json_t *item = json_array_get(list, i);
-		json_int_t rank = json_integer_value(item);
+		int64_t rank;
 
-		if (!json_is_integer(item) || rank < 0 || rank >= NT_MAX_RANKS)
+		if (!json_whole(json_array_get(list, i), 0, NT_MAX_RANKS - 1, &rank))
 			return NULL;
 		g_array_append_vals(ranks, &(int){ (int)rank }, 1);
 	}

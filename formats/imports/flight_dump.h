@@ -2,10 +2,15 @@
 #ifndef FORMATS_IMPORTS_FLIGHT_DUMP_H
 #define FORMATS_IMPORTS_FLIGHT_DUMP_H
 
-#include "formats/imports/source.h"
+#include "formats/imports/json_input.h"
 #include "formats/trace/rows.h"
 
-enum { FLIGHT_MOST_MIB = 128, FLIGHT_MOST_GROUPS = 4096, FLIGHT_MOST_ENTRIES = 1 << 20 };
+enum {
+	FLIGHT_MOST_MIB = 128,
+	FLIGHT_MOST_RANK_LISTS_MIB = 64,
+	FLIGHT_MOST_GROUPS = 4096,
+	FLIGHT_MOST_ENTRIES = 1 << 20,
+};
 
 struct flight_group {
 	const char *name, *description;

@@ -29,20 +29,20 @@ static bool read_introduction(const json_t *json, struct inspector_record *recor
 {
 	const json_t *header = json_object_get(json, "header");
 	const json_t *metadata = json_object_get(json, "metadata");
-	const char *id = source_text(header, "id");
+	const char *id = member_text(header, "id");
 
-	record->host = source_text(metadata, "hostname");
-	record->comm_name = source_text(header, "comm_name");
+	record->host = member_text(metadata, "hostname");
+	record->comm_name = member_text(header, "comm_name");
 	if (!g_str_has_prefix(id, "0x") ||
 	    !g_ascii_string_to_unsigned(id + 2, 16, 0, UINT64_MAX, &record->comm, NULL))
 		return source_refuse(error, "the header's id is not like 0x7f8c496ae9f661");
 	if (!*record->host)
 		return source_refuse(error, "hostname is missing");
-	if (!source_number(header, "n_ranks", 1, NT_MAX_RANKS, &record->ranks, error) ||
-	    !source_number(header, "rank", 0, record->ranks - 1, &record->rank, error) ||
-	    !source_number(header, "nnodes", 0, NT_MAX_RANKS, &record->nodes, error) ||
-	    !source_number(metadata, "pid", 0, INT32_MAX, &record->pid, error) ||
-	    !source_number(metadata, "dump_timestamp_us", 1, LATEST_US, &record->written_ns, error))
+	if (!member_whole(header, "n_ranks", 1, NT_MAX_RANKS, &record->ranks, error) ||
+	    !member_whole(header, "rank", 0, record->ranks - 1, &record->rank, error) ||
+	    !member_whole(header, "nnodes", 0, NT_MAX_RANKS, &record->nodes, error) ||
+	    !member_whole(metadata, "pid", 0, INT32_MAX, &record->pid, error) ||
+	    !member_whole(metadata, "dump_timestamp_us", 1, LATEST_US, &record->written_ns, error))
 		return false;
 	record->written_ns *= 1000;
 	return true;
@@ -62,7 +62,7 @@ static bool read_bytes(struct log *log, const json_t *perf, const char *key, GEr
 		    json_number_value(json_object_get(perf, key)) <= 0x1p64)
 			return true;
 	}
-	if (!source_number(perf, key, 0, MOST_BYTES, &bytes, error))
+	if (!member_whole(perf, key, 0, MOST_BYTES, &bytes, error))
 		return false;
 	log->record.bytes = bytes;
 	return true;
@@ -75,11 +75,11 @@ static bool read_duration(const json_t *perf, const struct keys *keys, int64_t *
 	int64_t whole_us;
 
 	if (!json_is_number(value) || us < 0 || us > LONGEST_US) {
-		if (!source_number(perf, keys->time, 0, LONGEST_US, &whole_us, error))
+		if (!member_whole(perf, keys->time, 0, LONGEST_US, &whole_us, error))
 			return false;
 		us = (double)whole_us;
 	}
-	*ns = g_str_equal(source_text(perf, keys->timing), "collective_cpu") ? -1
+	*ns = g_str_equal(member_text(perf, keys->timing), "collective_cpu") ? -1
 									     : (int64_t)(us * 1000);
 	return true;
 }
@@ -91,11 +91,11 @@ static void read_times(const json_t *times, const struct keys *keys,
 	int64_t us;
 
 	record->issue_ns =
-		source_number(times, keys->issue, 1, LATEST_US, &us, NULL) ? us * 1000 : 0;
+		member_whole(times, keys->issue, 1, LATEST_US, &us, NULL) ? us * 1000 : 0;
 	record->start_ns = 0;
 	for (size_t k = 0; k < json_array_size(kernels); k++)
-		if (source_number(json_array_get(kernels, k), "kernel_start_ts", 1, LATEST_US, &us,
-				  NULL) &&
+		if (member_whole(json_array_get(kernels, k), "kernel_start_ts", 1, LATEST_US, &us,
+				 NULL) &&
 		    (!record->start_ns || us * 1000 < record->start_ns))
 			record->start_ns = us * 1000;
 }
@@ -107,16 +107,16 @@ static bool read_operation(struct log *log, const json_t *perf, const struct key
 
 	if (!log->introduction)
 		return source_refuse(error, "an operation comes before any header");
-	if (!*source_text(perf, keys->func))
+	if (!*member_text(perf, keys->func))
 		return source_refuse(error, "%s is missing", keys->func);
-	record->func = nt_value(&nt_funcs, source_text(perf, keys->func));
-	record->algo = nt_value(&nt_algos, source_text(perf, "coll_algo"));
-	record->proto = nt_value(&nt_protos, source_text(perf, "coll_proto"));
+	record->func = nt_value(&nt_funcs, member_text(perf, keys->func));
+	record->algo = nt_value(&nt_algos, member_text(perf, "coll_algo"));
+	record->proto = nt_value(&nt_protos, member_text(perf, "coll_proto"));
 	record->peer = -1;
 	read_times(json_object_get(perf, "event_trace_ts"), keys, record);
 	return (!nt_is_p2p(record->func) || keys == kinds ||
-		source_number(perf, "p2p_peer", 0, record->ranks - 1, &record->peer, error)) &&
-	       source_number(perf, keys->seq, 0, INT64_C(1) << 53, &record->seq, error) &&
+		member_whole(perf, "p2p_peer", 0, record->ranks - 1, &record->peer, error)) &&
+	       member_whole(perf, keys->seq, 0, INT64_C(1) << 53, &record->seq, error) &&
 	       read_bytes(log, perf, keys->bytes, error) &&
 	       read_duration(perf, keys, &record->duration_ns, error) &&
 	       log->visit(log->data, record, error);
@@ -138,10 +138,14 @@ static bool read_record(struct log *log, json_t *json, GError **error)
 	       source_refuse(error, "not an Inspector record: it has no header");
 }
 
+/* `jq --slurp` puts the records in an array. */
 static bool read_records(struct log *log, const char *end, bool *cut, GError **error)
 {
-	for (;; log->text += log->length) {
-		while (log->text < end && g_ascii_isspace(*log->text))
+	bool in_array = *log->text == '[';
+
+	for (log->text += in_array;; log->text += log->length) {
+		while (log->text < end && (g_ascii_isspace(*log->text) ||
+					   (in_array && (*log->text == ',' || *log->text == ']'))))
 			log->text++;
 		if (log->text == end)
 			return true;
@@ -181,7 +185,7 @@ bool inspector_log_read(const char *path, inspector_visit *visit, void *data, bo
 	}
 
 	const char *start = g_bytes_get_data(bytes, &size);
-	struct log log = { visit, data, .text = start };
+	struct log log = { visit, data, .text = start + json_title_size(start, size) };
 	bool fine;
 
 	*cut = false;

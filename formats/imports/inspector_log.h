@@ -2,7 +2,7 @@
 #ifndef FORMATS_IMPORTS_INSPECTOR_LOG_H
 #define FORMATS_IMPORTS_INSPECTOR_LOG_H
 
-#include "formats/imports/source.h"
+#include "formats/imports/json_input.h"
 #include "formats/trace/rows.h"
 
 enum { INSPECTOR_MOST_MIB = 64 << 10, INSPECTOR_MOST_RECORD_BYTES = 1 << 20 };

@@ -1,6 +1,6 @@
 imports_dependencies = [glib, jansson, libm, trace_format]
 imports_format = declare_dependency(
   link_with: static_library('imports_format',
-    'flight_dump.c', 'inspector_log.c', 'pickle.c', 'source.c',
+    'flight_dump.c', 'inspector_log.c', 'json_input.c', 'pickle.c', 'source.c',
     include_directories: root, dependencies: imports_dependencies),
   dependencies: imports_dependencies)

@@ -111,7 +111,7 @@ static bool push(struct machine *machine, json_t *json)
 	struct value value = { json, 1 + json_string_length(json) / 64 };
 
 	g_array_append_val(machine->values, value);
-	if (machine->values->len > PICKLE_MOST_VALUES)
+	if (machine->values->len > PICKLE_MOST_VALUES || json_ration_exceeded())
 		return too_many(machine);
 	return append(machine, machine->stack, machine->values->len - 1);
 }
@@ -197,7 +197,7 @@ static bool fill(struct machine *machine, json_type type, size_t count)
 
 		container->weight += item->weight;
 		container->depth = MAX(container->depth, item->depth + 1);
-		if (container->weight > PICKLE_MOST_VALUES)
+		if (container->weight > PICKLE_MOST_VALUES || json_ration_exceeded())
 			return too_many(machine);
 		if (container->depth > PICKLE_MOST_DEPTH)
 			return stop(machine, "nested deeper than the limit of 32");

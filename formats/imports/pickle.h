@@ -2,7 +2,7 @@
 #ifndef FORMATS_IMPORTS_PICKLE_H
 #define FORMATS_IMPORTS_PICKLE_H
 
-#include "formats/imports/source.h"
+#include "formats/imports/json_input.h"
 
 enum {
 	PICKLE_FIRST_BYTE = 0x80,
@@ -10,7 +10,8 @@ enum {
 	PICKLE_MOST_VALUES = 8 << 20, /* a shared one counts each time, a text once per 64 bytes */
 };
 
-/* Tuples become arrays. Keys must be texts, and whole numbers fit 64 bits. */
+/* Tuples become arrays. Keys must be texts, and whole numbers fit 64 bits. The caller begins and
+ * ends a ration. */
 json_t *pickle_read(const uint8_t *bytes, size_t size, GError **error);
 
 #endif

@@ -20,7 +20,7 @@ typedef struct csv {
 	GPtrArray *cells;
 	GArray *columns;
 	char separator;
-	bool in_milliseconds;
+	bool in_milliseconds, decimal_comma;
 	int microseconds, host, device;
 } Csv;
 
@@ -76,6 +76,7 @@ static bool take_header(Csv *csv, char *text, GError **error)
 	csv->separator = text[strcspn(text, ",;\t")];
 	split(csv, text);
 	csv->in_milliseconds = strcasestr(csv->cells->pdata[0], "Time_msec");
+	csv->decimal_comma = false;
 	csv->microseconds = csv->host = csv->device = ABSENT;
 	g_array_set_size(csv->columns, 0);
 	for (unsigned i = 0; i < csv->cells->len; i++) {
@@ -151,6 +152,24 @@ static bool take_time(const Csv *csv, int64_t *ns, GError **error)
 	return true;
 }
 
+/* A spreadsheet whose decimal mark is a comma shows that in the time. Without that sign, "1,234"
+ * could be either of two numbers. */
+static bool restore_decimal_points(Csv *csv, GError **error)
+{
+	csv->decimal_comma |= csv->separator != ',' && strchr(cell(csv, 0), ',');
+	for (unsigned i = 0; csv->decimal_comma && i < csv->cells->len; i++) {
+		char *text = csv->cells->pdata[i];
+
+		if ((int)i == csv->host || (int)i == csv->device)
+			continue;
+		if (strchr(text, '.') && !text[strspn(text, "0123456789.,")])
+			return source_refuse(
+				error, "'%.40s' has a point, but the time a decimal comma", text);
+		g_strdelimit(text, ",", '.');
+	}
+	return true;
+}
+
 static bool take_row(Csv *csv, char *text, bool ended, GError **error)
 {
 	struct reading *reading = csv->reading;
@@ -167,7 +186,7 @@ static bool take_row(Csv *csv, char *text, bool ended, GError **error)
 				     csv->columns->len);
 	reading->omissions->unended = !ended;
 	reading->record.host = cell(csv, csv->host);
-	if (!take_time(csv, &reading->record.time_ns, error))
+	if (!restore_decimal_points(csv, error) || !take_time(csv, &reading->record.time_ns, error))
 		return false;
 	for (unsigned i = 0; i < csv->columns->len; i++) {
 		const struct column *column = &g_array_index(csv->columns, struct column, i);

@@ -1,4 +1,5 @@
 /* Omnia's JSON messages: one a line, indented, in an array, or as its REST bridge wraps them. */
+#include "formats/imports/json_input.h"
 #include "formats/ldms/reading.h"
 
 #include <inttypes.h>
@@ -45,8 +46,8 @@ static const char *text_of(const json_t *value, char buffer[G_ASCII_DTOSTR_BUF_S
 
 static bool take_message(struct reading *reading, json_t *message, GError **error)
 {
-	const char *instance = source_text(message, "instance"), *slash = strrchr(instance, '/');
-	const char *device = source_text(message, "name"), *key;
+	const char *instance = member_text(message, "instance"), *slash = strrchr(instance, '/');
+	const char *device = member_text(message, "name"), *key;
 	json_t *value = json_object_get(message, "timestamp");
 	char buffer[G_ASCII_DTOSTR_BUF_SIZE];
 
@@ -54,7 +55,7 @@ static bool take_message(struct reading *reading, json_t *message, GError **erro
 		return source_refuse(error, "the message has no timestamp");
 	if (!parse_time(text_of(value, buffer), 1000000000, &reading->record.time_ns, error))
 		return false;
-	reading->record.host = source_text(message, "hostname");
+	reading->record.host = member_text(message, "hostname");
 	reading->record.sampler = slash ? slash + 1 : instance;
 	json_object_foreach(message, key, value)
 		if (!g_strv_contains(descriptive_keys, key) &&

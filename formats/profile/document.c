@@ -1,10 +1,16 @@
 #include "formats/profile/document.h"
 
-#include <errno.h>
-#include <stdio.h>
+#include "formats/imports/source.h"
 
-/* docs/profiles.md states these. */
-enum { MAX_BYTES = 1 << 20, MAX_DEPTH = 32, MAX_ANCHORS = 1000, MAX_VALUES = 100000 };
+enum {
+	MAX_MIB = 1,
+	MAX_EXPANDED_BYTES = 8 << 20,
+	MAX_DEPTH = 32,
+	MAX_ANCHORS = 1000,
+	MAX_VALUES = 100000
+};
+
+#define NO_PROFILE "not a profile, which has keys such as 'coverage:'"
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_event_t, yaml_event_delete)
@@ -24,20 +30,27 @@ bool document_fail(Document *document, unsigned line, const char *format, ...)
 	return false;
 }
 
-static bool read_file(Document *document, GByteArray *bytes)
+/* Text copied from a web page has no-break spaces, which YAML takes for letters. */
+static GByteArray *read_file(Document *document)
 {
-	FILE *file = fopen(document->path, "re");
+	g_autoptr(GBytes) saved = source_open(document->path, MAX_MIB, document->error);
+	GByteArray *bytes;
+	const uint8_t *at;
+	size_t size;
 
-	if (!file)
-		return document_fail(document, 0, "%s", g_strerror(errno));
-	g_byte_array_set_size(bytes, MAX_BYTES + 1);
-	g_byte_array_set_size(bytes, fread(bytes->data, 1, bytes->len, file));
-	int cause = ferror(file) ? errno : 0;
+	if (!saved) {
+		g_prefix_error(document->error, "%s: ", document->path);
+		return NULL;
+	}
+	at = g_bytes_get_data(saved, &size);
+	bytes = g_byte_array_new();
+	for (const uint8_t *end = at + size; at < end; at++) {
+		bool no_break = end - at > 1 && at[0] == 0xc2 && at[1] == 0xa0;
 
-	fclose(file);
-	if (cause)
-		return document_fail(document, 0, "%s", g_strerror(cause));
-	return bytes->len <= MAX_BYTES || document_fail(document, 0, "larger than 1 MiB");
+		g_byte_array_append(bytes, no_break ? (const uint8_t *)" " : at, 1);
+		at += no_break;
+	}
+	return bytes;
 }
 
 static void start_parser(yaml_parser_t *parser, const GByteArray *bytes)
@@ -55,6 +68,8 @@ static bool syntax_error(Document *document, const yaml_parser_t *parser, const 
 			line += bytes->data[i] == '\n';
 		return document_fail(document, line, "not UTF-8 text: %s", parser->problem);
 	}
+	if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t')
+		return document_fail(document, line, "a tab; YAML is indented with spaces");
 	return document_fail(document, line, "not valid YAML: %s%s%s",
 			     parser->context ? parser->context : "", parser->context ? ", " : "",
 			     parser->problem);
@@ -89,6 +104,9 @@ static bool check_stream(Document *document, const GByteArray *bytes)
 		documents += event.type == YAML_DOCUMENT_START_EVENT;
 		if (documents > 1 && opens)
 			return document_fail(document, line, "a second document; a profile is one");
+		if (documents == 1 && !depth && event.type == YAML_SCALAR_EVENT)
+			return document_fail(document, line,
+					     NO_PROFILE "; a title needs a # before it");
 		depth += opens;
 		depth -= event.type == YAML_SEQUENCE_END_EVENT ||
 			 event.type == YAML_MAPPING_END_EVENT;
@@ -116,7 +134,7 @@ static bool check_expansion(Document *document, int index, unsigned depth, struc
 	else if (++depth > MAX_DEPTH)
 		return document_fail(document, node_line(node), "aliases nest more than %d deep",
 				     MAX_DEPTH);
-	if (++total->values > MAX_VALUES || total->bytes > 8 * (size_t)MAX_BYTES)
+	if (++total->values > MAX_VALUES || total->bytes > MAX_EXPANDED_BYTES)
 		return document_fail(document, node_line(node),
 				     "more than %d values or 8 MiB once aliases are expanded",
 				     MAX_VALUES);
@@ -136,9 +154,9 @@ static bool check_expansion(Document *document, int index, unsigned depth, struc
 
 bool document_load(Document *document)
 {
-	g_autoptr(GByteArray) bytes = g_byte_array_new();
+	g_autoptr(GByteArray) bytes = read_file(document);
 
-	if (!read_file(document, bytes) || !check_stream(document, bytes))
+	if (!bytes || !check_stream(document, bytes))
 		return false;
 	g_auto(yaml_parser_t) parser;
 
@@ -150,8 +168,7 @@ bool document_load(Document *document)
 	if (!root)
 		return document_fail(document, 0, "the profile is empty");
 	if (root->type != YAML_MAPPING_NODE)
-		return document_fail(document, node_line(root),
-				     "not a profile, which has keys such as 'coverage:'");
+		return document_fail(document, node_line(root), NO_PROFILE);
 	return check_expansion(document, 1, 0, &(struct expansion){ 0 });
 }
 

@@ -184,7 +184,7 @@ def test_bad_files_are_refused_and_nothing_is_written(tmp_path):
     (tmp_path / "commas").write_text(fixture("osu.txt").replace(".", ","))
     with open(tmp_path / "huge", "w") as huge:
         huge.truncate(257 << 20)
-    for name, words in dict(missing="No such file", empty="no results", foreign="no results",
+    for name, words in dict(missing="No such file", empty="is empty", foreign="no results",
                             commas="3 cut or garbled rows, from line 4", huge="256 MiB").items():
         line = refusal("import", "benchmark", FIXTURES / "osu.txt", tmp_path / name,
                        "-o", tmp_path / "run")

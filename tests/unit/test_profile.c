@@ -57,7 +57,9 @@ static void names_the_line_of_each_mistake(void **state)
 		{ "# nothing\n", "is empty" },
 		{ "- 1\n", ":1: not a profile" },
 		{ "coverage:\n  hosts: 1\n  gpu: 2\n", ":3: unknown key 'coverage.gpu'" },
-		{ "coverage:\n\thosts: 1\n", ":2: not valid YAML" },
+		{ "coverage:\n\thosts: 1\n", ":2: a tab" },
+		{ "coverage: [\n", ":2: not valid YAML" },
+		{ "Our cluster\ncoverage: {hosts: 1}\n", ":1: not a profile" },
 		{ "coverage: {hosts: 1}\ndescription: \xe9\n", ":2: not UTF-8" },
 		{ "coverage:\n  hosts: 1\n  hosts: 2\n", ":3: 'hosts' is given twice" },
 		{ "coverage: {gpus: 1, ranks: 1}\n", "both gpus and" },
@@ -96,7 +98,7 @@ static void refuses_input_past_its_limits(void **state)
 		g_string_append_printf(doubling, "  a%d: &a%d [*a%d, *a%d]\n", i, i, i - 1, i - 1);
 	for (int i = 0; i <= 1000; i++)
 		g_string_append_printf(anchors, "  a%d: &a%d x\n", i, i);
-	assert_refused(large, "larger than 1 MiB");
+	assert_refused(large, "limit of 1 MiB");
 	assert_refused(deep, "nested more than 32 deep");
 	assert_refused(doubling->str, "once aliases are expanded");
 	assert_refused(anchors->str, "more than 1000 anchors");
