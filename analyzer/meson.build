@@ -1,6 +1,6 @@
 # Each folder adds its sources, the libraries that they need, its commands, and its kinds of import.
 analyzer_sources = files('cli/cli.c', 'cli/selected_scope.c', 'run/roster.c', 'text/json.c', 'text/progress.c',
-                         'text/table.c', 'text/units.c', 'error.c')
+                         'text/table.c', 'text/units.c', 'cli/exhaustion.c', 'error.c')
 analyzer_dependencies = [glib, jansson, libm, threads, trace_format]
 commands = []
 importers = []

@@ -1,4 +1,5 @@
 #include "analyzer/cli/cli.h"
+#include "analyzer/cli/exhaustion.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -72,6 +73,7 @@ int main(int argc, char **argv)
 {
 	/* Arguments and output are UTF-8, and numbers plain, in every locale. */
 	setlocale(LC_CTYPE, "C.UTF-8");
+	exhaustion_is_a_failure();
 
 	if (argc < 2) {
 		print_usage(stderr);

@@ -18,7 +18,7 @@ static json_t *field_json(enum nt_table_id table, const struct nt_column *column
 
 	if (column->coding == NT_TEXT)
 		return json_text((const char *)value);
-	if (column->vocabulary)
+	if (column->vocabulary && value < column->vocabulary->count)
 		return json_string(nt_name(column->vocabulary, value));
 	if (table == NT_COMMUNICATORS && g_str_equal(column->name, "id"))
 		return json_comm(value);

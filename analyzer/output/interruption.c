@@ -16,6 +16,13 @@ static G_NORETURN void wait_for_the_end(void)
 		pause();
 }
 
+void interruption_undo(void)
+{
+	for (size_t i = G_N_ELEMENTS(undoers); i--;)
+		if (undoers[i])
+			undoers[i]();
+}
+
 static G_NORETURN void die(void)
 {
 	static atomic_flag dying = ATOMIC_FLAG_INIT;
@@ -23,9 +30,7 @@ static G_NORETURN void die(void)
 
 	if (atomic_flag_test_and_set(&dying))
 		wait_for_the_end();
-	for (size_t i = G_N_ELEMENTS(undoers); i--;)
-		if (undoers[i])
-			undoers[i]();
+	interruption_undo();
 	signal(caught, SIG_DFL);
 	sigemptyset(&only);
 	sigaddset(&only, caught);

@@ -9,6 +9,9 @@
  * same one again changes nothing. Signals that the program was told to ignore stay ignored. */
 void interruption_undoes(void (*undo)(void));
 
+/* Runs them, for a program that must end at once for another reason. */
+void interruption_undo(void);
+
 /* `UNINTERRUPTED;` puts off the program's end until the end of the scope, on whichever thread the
  * signal arrives. What `undo` reads may change only there. Such scopes are brief and do not nest.
  */

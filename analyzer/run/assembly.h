@@ -10,11 +10,11 @@
 #define CLOCK_SLACK_NS (2 * (int64_t)G_USEC_PER_SEC * 1000)
 
 /* `rows[i]` are the communicators of `ranks[i]`. Fills in the memberships. */
-void comms_match(GPtrArray *ranks, GPtrArray *rows);
+bool comms_match(GPtrArray *ranks, GPtrArray *rows, GError **error);
 void comm_free(void *comm);
 
 /* Takes over the ranks and their communicators. */
-void launches_assemble(Run *run, GPtrArray *ranks);
+bool launches_assemble(Run *run, GPtrArray *ranks, GError **error);
 void launch_free(void *launch);
 void rank_free(void *rank);
 

@@ -2,6 +2,8 @@
  * of one parent share theirs, and a driver may use one in every launch. */
 #include "analyzer/run/assembly.h"
 
+enum { MOST_EMPTY_PLACES = 1 << 24, MOST_USES_OF_AN_ID = 10000 };
+
 /* A rank's claim to a place in a communicator. */
 struct claim {
 	const struct nt_communicator *row;
@@ -111,27 +113,57 @@ static struct comm *comm_with_room(GPtrArray *comms, unsigned oldest, const stru
 	return NULL;
 }
 
-void comms_match(GPtrArray *ranks, GPtrArray *rows)
+/* What has been made so far, which a few small files could otherwise multiply without end. */
+struct matching {
+	GPtrArray *comms;
+	int64_t empty_places;
+};
+
+static bool refuse(const struct claim *claim, const char *what, int limit, GError **error)
+{
+	return fail(error, "%s: more %s than the limit of %d",
+		    g_array_index(claim->rank->segments, struct segment, 0).path, what, limit);
+}
+
+static bool match_kind(struct matching *matching, const struct claim *first,
+		       const struct claim *end, GError **error)
+{
+	GPtrArray *comms = matching->comms;
+	unsigned oldest = comms->len;
+	int size = size_of(first, end);
+
+	for (const struct claim *claim = first; claim < end; claim++) {
+		struct comm *comm = comm_with_room(comms, oldest, claim, end - first > size);
+
+		matching->empty_places += comm ? -1 : size - 1;
+		if (matching->empty_places > MOST_EMPTY_PLACES)
+			return refuse(claim, "communicators' members without a trace",
+				      MOST_EMPTY_PLACES, error);
+		if (!comm && comms->len - oldest == MOST_USES_OF_AN_ID)
+			return refuse(claim, "communicators with one id", MOST_USES_OF_AN_ID,
+				      error);
+		if (!comm)
+			g_ptr_array_add(comms, comm = comm_new(claim->row, size));
+		admit(comm, claim);
+	}
+	return true;
+}
+
+bool comms_match(GPtrArray *ranks, GPtrArray *rows, GError **error)
 {
 	g_autoptr(GArray) claims = gather_claims(ranks, rows);
-	const struct claim *first = (struct claim *)claims->data, *all_end = first + claims->len,
-			   *end;
 	g_autoptr(GPtrArray) comms = g_ptr_array_new();
+	struct matching matching = { comms };
 
-	for (; first < all_end; first = end) {
-		unsigned oldest = comms->len;
-		int size;
+	for (unsigned first = 0, end = 0; first < claims->len; first = end) {
+		const struct claim *all = (struct claim *)claims->data;
 
-		for (end = first; end < all_end && same_kind(first, end);)
+		while (end < claims->len && same_kind(&all[first], &all[end]))
 			end++;
-		size = size_of(first, end);
-		for (const struct claim *claim = first; claim < end; claim++) {
-			struct comm *comm =
-				comm_with_room(comms, oldest, claim, end - first > size);
-
-			if (!comm)
-				g_ptr_array_add(comms, comm = comm_new(claim->row, size));
-			admit(comm, claim);
+		if (!match_kind(&matching, all + first, all + end, error)) {
+			g_ptr_array_set_free_func(comms, comm_free);
+			return false;
 		}
 	}
+	return true;
 }

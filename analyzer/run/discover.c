@@ -33,7 +33,6 @@ static int by_path(const void *a, const void *b)
 GPtrArray *discover_traces(char *const *paths, GHashTable *named, GError **error)
 {
 	g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
-	const char *barren = NULL;
 
 	for (char *const *path = paths; *path; path++) {
 		struct stat status;
@@ -48,11 +47,10 @@ GPtrArray *discover_traces(char *const *paths, GHashTable *named, GError **error
 		} else if (!search_folder(*path, files, error)) {
 			return NULL;
 		}
-		barren = barren ? barren : *path;
 	}
 	if (!files->len) {
-		if (barren)
-			fail(error, "%s: no trace files (*.nctr) in this folder", barren);
+		if (*paths)
+			fail(error, "%s: no trace files (*.nctr) in this folder", *paths);
 		else
 			fail(error, "no run given: name a run's folder, or trace files");
 		return NULL;

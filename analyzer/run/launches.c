@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { MOST_ABSENTEES = 1 << 22 };
+
 static struct launch *launch_new(Run *run, GHashTable *facts, int64_t start_ns, int64_t end_ns)
 {
 	struct launch *launch = g_new0(struct launch, 1);
@@ -208,7 +210,27 @@ static void name_launches(GPtrArray *launches)
 	}
 }
 
-void launches_assemble(Run *run, GPtrArray *ranks)
+static bool number_launches(GPtrArray *launches, GError **error)
+{
+	uint64_t absentees = 0;
+
+	for (unsigned l = 0; l < launches->len; l++) {
+		struct launch *launch = launches->pdata[l];
+
+		launch_number(launch);
+		absentees += launch->absentees->len;
+		if (absentees > MOST_ABSENTEES) {
+			const struct rank *first = launch->ranks->pdata[0];
+
+			return fail(error, "%s: more ranks without a trace than the limit of %d",
+				    g_array_index(first->segments, struct segment, 0).path,
+				    MOST_ABSENTEES);
+		}
+	}
+	return true;
+}
+
+bool launches_assemble(Run *run, GPtrArray *ranks, GError **error)
 {
 	g_autoptr(GHashTable) seen_comms = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) parts = g_ptr_array_new();
@@ -221,8 +243,7 @@ void launches_assemble(Run *run, GPtrArray *ranks)
 	attach_contexts(run);
 	g_ptr_array_sort(run->launches, newest_first);
 	name_launches(run->launches);
-	for (unsigned l = 0; l < run->launches->len; l++)
-		launch_number(run->launches->pdata[l]);
+	return number_launches(run->launches, error);
 }
 
 uint64_t launch_dropped(const struct launch *launch)

@@ -196,7 +196,7 @@ static void context_free(void *data)
 	g_free(context);
 }
 
-static void assemble(Run *run, GPtrArray *usable)
+static bool assemble(Run *run, GPtrArray *usable, GError **error)
 {
 	g_autoptr(GPtrArray) ranks = g_ptr_array_new();
 	g_autoptr(GPtrArray) comm_rows = g_ptr_array_new();
@@ -221,9 +221,10 @@ static void assemble(Run *run, GPtrArray *usable)
 							trace.newest->segment.path));
 	}
 
-	comms_match(ranks, comm_rows);
-
-	launches_assemble(run, ranks);
+	if (comms_match(ranks, comm_rows, error))
+		return launches_assemble(run, ranks, error);
+	g_ptr_array_set_free_func(ranks, rank_free);
+	return false;
 }
 
 Run *run_open(char *const *paths, unsigned jobs, GError **error)
@@ -243,10 +244,7 @@ Run *run_open(char *const *paths, unsigned jobs, GError **error)
 
 	g_autoptr(GPtrArray) usable = usable_summaries(run, summaries, named, error);
 
-	if (!usable)
-		return NULL;
-	assemble(run, usable);
-	return g_steal_pointer(&run);
+	return usable && assemble(run, usable, error) ? g_steal_pointer(&run) : NULL;
 }
 
 void run_free(Run *run)

@@ -21,7 +21,8 @@ static const void *load_rows(struct summary *summary, Reader *reader, const stru
 {
 	const void *block = nt_scan_block(&reader->scanner, found);
 
-	if (block && nt_decoder_load(reader->decoder, &found->frame, block))
+	if (block && found->frame.version == NT_FORMAT_VERSION &&
+	    nt_decoder_load(reader->decoder, &found->frame, block))
 		return nt_decode_rows(reader->decoder);
 	segment_note_damage(&summary->segment, 1, found->offset);
 	return NULL;
@@ -59,6 +60,13 @@ static void take_facts(struct summary *summary, const struct nt_fact *rows, size
 				    g_utf8_make_valid(rows[i].value, -1));
 }
 
+static void refuse(struct summary *summary, const char *what, int limit)
+{
+	g_free(summary->problem);
+	summary->problem = g_strdup_printf("more %s than the limit of %d", what, limit);
+	summary->unreadable = true;
+}
+
 static bool is_sane(const struct nt_communicator *row)
 {
 	return row->index != NT_NO_COMM && row->rank >= 0 &&
@@ -71,6 +79,8 @@ static void take_comms(struct summary *summary, const struct nt_communicator *ro
 	for (const struct nt_communicator *row = rows; row < rows + count; row++) {
 		struct nt_communicator *kept;
 
+		if (row->ranks > NT_MAX_RANKS)
+			refuse(summary, "ranks in a communicator", NT_MAX_RANKS);
 		if (!is_sane(row))
 			continue;
 		if (row->index >= summary->comms->len)
@@ -117,6 +127,12 @@ static GArray *open_array(struct summary *summary, unsigned table)
 	return table == NT_OPEN_MESSAGES ? summary->open_messages : NULL;
 }
 
+/* A later version may have more tables of what is in flight. */
+static bool may_precede_heartbeat(struct summary *summary, unsigned table)
+{
+	return open_array(summary, table) || !nt_table(table);
+}
+
 static void take_open_rows(struct summary *summary, Reader *reader, GArray *frames, int heartbeat)
 {
 	const struct nt_heartbeat *last = &summary->last;
@@ -128,9 +144,14 @@ static void take_open_rows(struct summary *summary, Reader *reader, GArray *fram
 		GArray *array = open_array(summary, frame->table);
 		const void *rows;
 
-		if (!array || frame->sequence + 1 != frame_at(frames, i + 1)->frame.sequence)
+		if (!may_precede_heartbeat(summary, frame->table) ||
+		    frame->sequence + 1 != frame_at(frames, i + 1)->frame.sequence)
 			break;
-		rows = load_rows(summary, reader, frame_at(frames, i));
+		if (array && array->len + frame->rows > NT_MAX_OPEN_ROWS) {
+			refuse(summary, "rows in flight", NT_MAX_OPEN_ROWS);
+			break;
+		}
+		rows = array ? load_rows(summary, reader, frame_at(frames, i)) : NULL;
 		if (rows)
 			g_array_prepend_vals(array, rows, frame->rows);
 	}
@@ -188,7 +209,7 @@ static bool find_ending(struct summary *summary, Reader *reader, GArray *frames)
 		take_open_rows(summary, reader, frames, i);
 		drop_what_finished_later(summary, reader, frames, i);
 		while (i >= 0 && (frame_at(frames, i) == found ||
-				  open_array(summary, frame_at(frames, i)->frame.table)))
+				  may_precede_heartbeat(summary, frame_at(frames, i)->frame.table)))
 			i--;
 		return i >= 0;
 	}

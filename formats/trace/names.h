@@ -20,14 +20,17 @@ enum nt_func {
 	NT_FUNC_COUNT,
 };
 
-/* Name 0 of each vocabulary stands for "none given, or not known to this version". */
 struct nt_vocabulary {
 	const char *const *names;
 	unsigned count;
+	int stand_in; /* what a later version's values are read as, or NT_KEPT */
 };
+
+enum { NT_KEPT = -1 };
 
 extern const struct nt_vocabulary nt_funcs, nt_types, nt_algos, nt_protos;
 
+/* Name 0 stands for "none given, or not known to this version". */
 const char *nt_name(const struct nt_vocabulary *vocabulary, unsigned value);
 unsigned nt_value(const struct nt_vocabulary *vocabulary, const char *name);
 

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-enum { NT_NO_COMM = 0xffff, NT_MAX_RANKS = 1 << 20 };
+enum { NT_NO_COMM = 0xffff, NT_MAX_RANKS = 1 << 20, NT_MAX_OPEN_ROWS = 1 << 21 };
 
 struct nt_fact {
 	const char *key;

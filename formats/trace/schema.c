@@ -1,16 +1,16 @@
 #include "formats/trace/schema.h"
 
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
-#define VOCABULARY(name, ...)                                                                      \
+#define VOCABULARY(name, stand_in, ...)                                                            \
 	static const char *const name##_names[] = { __VA_ARGS__ };                                 \
-	const struct nt_vocabulary name = { name##_names, COUNT(name##_names) }
+	const struct nt_vocabulary name = { name##_names, COUNT(name##_names), stand_in }
 
-VOCABULARY(nt_statuses, "finished", "issued", "called", "queued", "running", "transferring",
-	   "pending");
-VOCABULARY(nt_timings, "none", "gpu", "gpu_end_early", "network");
-VOCABULARY(nt_endings, "running", "finalized", "exited");
-VOCABULARY(nt_numberings, "nccl", "peer", "call", "exchange", "replay", "group");
-VOCABULARY(nt_calls, "start", "state", "stop");
+VOCABULARY(nt_statuses, NT_PENDING, "finished", "issued", "called", "queued", "running",
+	   "transferring", "pending");
+VOCABULARY(nt_timings, NT_UNTIMED, "none", "gpu", "gpu_end_early", "network");
+VOCABULARY(nt_endings, NT_EXITED, "running", "finalized", "exited");
+VOCABULARY(nt_numberings, NT_KEPT, "nccl", "peer", "call", "exchange", "replay", "group");
+VOCABULARY(nt_calls, NT_KEPT, "start", "state", "stop");
 
 #define FIELD(field) (((ROW *)0)->field)
 #define IS_SIGNED(value)                                                                           \
@@ -223,8 +223,14 @@ void nt_column_scatter(const struct nt_column *column, void *rows, size_t stride
 		       const uint64_t *values)
 {
 	char *field = (char *)rows + column->offset;
+	const struct nt_vocabulary *names = column->vocabulary;
 
-	if (column->size == 1)
+	if (names && names->stand_in != NT_KEPT)
+		for (size_t i = 0; i < count; i++)
+			field[i * stride] =
+				(char)(values[i] < names->count ? values[i]
+								: (uint64_t)names->stand_in);
+	else if (column->size == 1)
 		SCATTER(uint8_t);
 	else if (column->size == 2)
 		SCATTER(uint16_t);
