@@ -57,8 +57,8 @@ class Block:
         return [int.from_bytes(data[row::self.rows], "little") for row in range(self.rows)]
 
     def texts(self):
-        return [self.take(self.data.index(0, self.at) + 1 - self.at)[:-1].decode()
-                for _ in range(self.rows)]
+        return [self.take(self.data.index(0, self.at) + 1 - self.at)[:-1].decode(
+            errors="surrogateescape") for _ in range(self.rows)]
 
     def numbers(self, coding, shapes, shape_count, column_before):
         shift, width = self.take(2)
