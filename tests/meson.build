@@ -7,3 +7,4 @@ if cmocka.found()
   endforeach
 endif
 subdir('bench')
+subdir('fuzz')

@@ -1,5 +1,6 @@
 #include "samples/host/fail.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -15,6 +16,10 @@ void fail(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
+	/* It quotes the input, and goes to a terminal. */
+	for (char *at = message; *at; at++)
+		if (iscntrl((unsigned char)*at))
+			*at = '?';
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
 	exit(2);
 }

@@ -15,7 +15,9 @@ enum { MAX_CONTEXT = 1 << 20, MAX_HANDLE = 1 << 26, MAX_LINE = 4096 };
 
 static const char spaces[] = " \t\r\n";
 
+/* Contexts and handles begin with their number, by which the trees find them. */
 struct context {
+	size_t id;
 	struct communicator comm;
 	size_t init_line;
 	bool finalized;
@@ -24,7 +26,8 @@ struct context {
 };
 
 struct handle {
-	struct event event; /* first, so that it leads back here */
+	size_t id;
+	struct event event;
 	size_t start_line, latest_line;
 	struct handle *replaced;
 };
@@ -33,10 +36,7 @@ static struct {
 	const char *name;
 	size_t line_number, lines_read;
 	char *rest;
-	struct context **contexts;
-	struct handle **handles;
-	size_t context_room, handle_room;
-	void *strings;
+	void *contexts, *handles, *strings;
 } in;
 
 static _Noreturn void refuse(const char *what, const char *problem)
@@ -119,18 +119,48 @@ static const char *string(const char *what)
 	return copy;
 }
 
+static int compare_ids(const void *left, const void *right)
+{
+	size_t a = *(const size_t *)left, b = *(const size_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static void *find(void *const *tree, size_t id)
+{
+	void **found = tfind(&id, tree, compare_ids);
+
+	return found ? *found : NULL;
+}
+
+/* Returns what had the same number before, or NULL. */
+static void *replace(void **tree, void *item)
+{
+	void **place = tsearch(item, tree, compare_ids), *before;
+
+	if (!place)
+		fail("out of memory");
+	before = *place;
+	*place = item;
+	return before == item ? NULL : before;
+}
+
 static struct context *known_context(size_t id)
 {
-	if (id >= in.context_room || !in.contexts[id])
+	struct context *context = find(&in.contexts, id);
+
+	if (!context)
 		refuse("the context", "has had no init");
-	return in.contexts[id];
+	return context;
 }
 
 static struct handle *known_handle(const char *what, size_t id)
 {
-	if (id >= in.handle_room || !in.handles[id])
+	struct handle *handle = find(&in.handles, id);
+
+	if (!handle)
 		refuse(what, "was never started");
-	return in.handles[id];
+	return handle;
 }
 
 static struct event *ancestor(const char *what, size_t *cause)
@@ -151,9 +181,8 @@ static void read_init(struct line *line)
 	size_t id = number("the context", 0, MAX_CONTEXT);
 	struct context *context = allocate(1, sizeof(*context));
 
-	in.contexts = make_room(in.contexts, &in.context_room, id, sizeof(*in.contexts));
-	context->replaced = in.contexts[id];
-	in.contexts[id] = context;
+	context->id = id;
+	context->replaced = replace(&in.contexts, context);
 	context->init_line = in.lines_read;
 	line->comm = &context->comm;
 	line->comm->id = bits("the communicator");
@@ -260,13 +289,18 @@ static void read_fields(struct line *line, struct descriptor *d)
 	}
 }
 
+static const struct handle *handle_of(const struct event *event)
+{
+	return (const struct handle *)((const char *)event - offsetof(struct handle, event));
+}
+
 /* Whichever threads make them, a communicator's launches follow their calls and one another. */
 static void order_launch(struct line *line, struct context *context, const struct handle *handle)
 {
 	uint64_t type = line->descriptor.type;
 
 	if (type & (KERNEL_LAUNCH | COLL | P2P) && line->parent && line->parent != &foreign_event)
-		line->causes[1] = ((const struct handle *)line->parent)->latest_line;
+		line->causes[1] = handle_of(line->parent)->latest_line;
 	if (type & (KERNEL_LAUNCH | GROUP) && context->latest_group)
 		line->causes[2] = context->latest_group->latest_line;
 	if (type == GROUP)
@@ -283,8 +317,8 @@ static void read_start(struct line *line)
 	if (context_id >= 0) {
 		line->comm = &known_context(context_id)->comm;
 		line->causes[0] = known_context(context_id)->init_line;
-	} else if (in.context_room && in.contexts[0]) {
-		line->causes[0] = in.contexts[0]->init_line;
+	} else if (find(&in.contexts, 0)) {
+		line->causes[0] = known_context(0)->init_line;
 	}
 	line->parent = ancestor("the parent", &line->causes[1]);
 	line->descriptor.type = bits("the event type");
@@ -293,9 +327,8 @@ static void read_start(struct line *line)
 	if (context_id >= 0)
 		order_launch(line, known_context(context_id), handle);
 
-	in.handles = make_room(in.handles, &in.handle_room, id, sizeof(*in.handles));
-	handle->replaced = in.handles[id];
-	in.handles[id] = handle;
+	handle->id = id;
+	handle->replaced = replace(&in.handles, handle);
 	handle->start_line = handle->latest_line = in.lines_read;
 	line->event = &handle->event;
 }
@@ -368,10 +401,18 @@ static int cut_off_thread(char *text)
 	return thread;
 }
 
+static void keep(void *item)
+{
+}
+
 void transcript_open(const char *path)
 {
 	bool named = path && strcmp(path, "-");
 
+	tdestroy(in.contexts, keep);
+	tdestroy(in.handles, keep);
+	tdestroy(in.strings, keep);
+	memset(&in, 0, sizeof(in));
 	in.name = named ? path : "standard input";
 	if (named && !freopen(path, "re", stdin))
 		fail("%s: %m", path);
