@@ -63,41 +63,66 @@ static void add_modelled(struct cell *cell, const struct modelled_transfers *mod
 	}
 }
 
-static void add_operation(struct tallying *source, const struct op_batch *batch, size_t row)
-{
-	const struct op_shape *shape = &batch->shapes[batch->shape[row]];
-	struct tally_key own = { batch->rank->index, shape->comm->index, shape->comm_rank };
-	struct nt_operation operation = shape->keys;
-	double duration_ns = mosaic_duration_ns(batch, row);
+/* Where the operations of one shape count. */
+struct places {
+	unsigned count;
+	bool is_modelled;
 	struct modelled_transfers model;
-	bool modelled = model_transfers(source->context, shape, &model);
-	struct tally_key keys[2];
+	struct tally_memo measured[2], modelled[2];
+};
+
+static struct places places_of(const struct source_context *context, const struct rank *rank,
+			       const struct op_shape *shape)
+{
+	struct tally_key own = { rank->index, shape->comm->index, shape->comm_rank }, keys[2];
+	struct nt_operation operation = shape->keys;
+	struct places places = { 0 };
 
 	if (operation.func == NT_ALL_TO_ALL)
 		operation.peer = -1; /* its messages come apart */
-	for (unsigned i = 0, count = keys_of(own, shape->comm, &operation, keys); i < count; i++) {
+	places.count = keys_of(own, shape->comm, &operation, keys);
+	places.is_modelled = model_transfers(context, shape, &places.model);
+	for (unsigned i = 0; i < places.count; i++) {
+		places.measured[i].key = places.modelled[i].key = keys[i];
+		places.modelled[i].key.modelled = true;
+	}
+	return places;
+}
+
+static void add_operation(Tally *tally, const struct op_batch *batch, size_t row,
+			  struct places *places)
+{
+	unsigned lane = batch->rank->index;
+	double duration_ns = mosaic_duration_ns(batch, row);
+
+	for (unsigned i = 0; i < places->count; i++) {
 		struct cell *cell =
-			tally_cell(source->tally, own.owner, batch->end_ns[row], &keys[i]);
+			tally_memo_cell(tally, lane, batch->end_ns[row], &places->measured[i]);
 
 		cell->operations++;
-		cell->bytes += shape->bytes + (batch->sent ? batch->sent[row] : 0);
+		cell->bytes += batch->shapes[batch->shape[row]].bytes +
+			       (batch->sent ? batch->sent[row] : 0);
 		if (!isnan(duration_ns)) {
 			cell->timed++;
 			cell->duration_ns += duration_ns;
 		}
-		keys[i].modelled = true;
-		if (modelled)
-			add_modelled(
-				tally_cell(source->tally, own.owner, batch->end_ns[row], &keys[i]),
-				&model, duration_ns);
+		if (places->is_modelled)
+			add_modelled(tally_memo_cell(tally, lane, batch->end_ns[row],
+						     &places->modelled[i]),
+				     &places->model, duration_ns);
 	}
 }
 
 static void on_operations(void *data, const struct op_batch *batch)
 {
+	const struct tallying *source = data;
+	g_autofree struct places *places = g_new0(struct places, batch->shape_count);
+
+	for (size_t s = 0; s < batch->shape_count; s++)
+		if (batch->shapes[s].counted && batch->shapes[s].comm)
+			places[s] = places_of(source->context, batch->rank, &batch->shapes[s]);
 	for (size_t row = 0; row < batch->count; row++)
-		if (batch->shapes[batch->shape[row]].counted)
-			add_operation(data, batch, row);
+		add_operation(source->tally, batch, row, &places[batch->shape[row]]);
 }
 
 static void on_transfers(void *data, const struct rank *rank, const struct nt_transfer *rows,

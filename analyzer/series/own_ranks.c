@@ -42,22 +42,27 @@ static int64_t cover(struct time_union *covered, int64_t start_ns, int64_t end_n
 	return covered->total_ns - before_ns;
 }
 
-static void add_time(struct ranks *source, const struct op_batch *batch, size_t row)
+/* The cells that a batch's rows go to. */
+struct memos {
+	struct tally_memo work[NT_FUNC_COUNT], timed, divided;
+};
+
+static void add_time(struct ranks *source, const struct op_batch *batch, size_t row,
+		     struct memos *memos)
 {
 	const struct op_shape *shape = &batch->shapes[batch->shape[row]];
 	const struct meeting *meeting = batch->meeting[row];
 	int64_t start_ns = batch->start_ns[row], end_ns = batch->end_ns[row];
 	int64_t wait_ns = meeting ? meeting_wait_ns(meeting, start_ns, end_ns) : -1;
 	int64_t until_ns = MAX(end_ns, start_ns + wait_ns);
-	struct tally_key key = { batch->rank->index, .part = TIMED };
-	struct covered *covered = &source->covered[key.owner];
-	struct cell *cell = tally_cell(source->base.tally, key.owner, end_ns, &key);
+	unsigned owner = batch->rank->index;
+	struct covered *covered = &source->covered[owner];
+	struct cell *cell = tally_memo_cell(source->base.tally, owner, end_ns, &memos->timed);
 
 	cell->busy_ns += cover(&covered->busy, start_ns, until_ns);
 	if (wait_ns < 0)
 		return;
-	key.part = DIVIDED;
-	cell = tally_cell(source->base.tally, key.owner, end_ns, &key);
+	cell = tally_memo_cell(source->base.tally, owner, end_ns, &memos->divided);
 
 	int64_t waited_ns = cover(&covered->waiting, start_ns, start_ns + wait_ns);
 
@@ -74,24 +79,28 @@ static void add_time(struct ranks *source, const struct op_batch *batch, size_t 
 static void on_operations(void *data, const struct op_batch *batch)
 {
 	struct ranks *source = data;
+	unsigned owner = batch->rank->index;
+	struct memos memos = { .timed.key = { owner, .part = TIMED },
+			       .divided.key = { owner, .part = DIVIDED } };
 
-	union_shift(&source->covered[batch->rank->index].busy, batch->jump_ns);
-	union_shift(&source->covered[batch->rank->index].divided, batch->jump_ns);
-	union_shift(&source->covered[batch->rank->index].waiting, batch->jump_ns);
+	for (unsigned func = 0; func < NT_FUNC_COUNT; func++)
+		memos.work[func].key = (struct tally_key){ owner, .func = func };
+	union_shift(&source->covered[owner].busy, batch->jump_ns);
+	union_shift(&source->covered[owner].divided, batch->jump_ns);
+	union_shift(&source->covered[owner].waiting, batch->jump_ns);
 	for (size_t row = 0; row < batch->count; row++) {
 		const struct op_shape *shape = &batch->shapes[batch->shape[row]];
-		struct tally_key key = { batch->rank->index, .func = shape->keys.func };
 
 		if (!shape->counted)
 			continue;
 
-		struct cell *cell =
-			tally_cell(source->base.tally, key.owner, batch->end_ns[row], &key);
+		struct cell *cell = tally_memo_cell(source->base.tally, owner, batch->end_ns[row],
+						    &memos.work[shape->keys.func]);
 
 		cell->operations++;
 		cell->bytes += shape->size + (batch->sent ? batch->sent[row] : 0);
 		if (shape->gpu_timed)
-			add_time(source, batch, row);
+			add_time(source, batch, row, &memos);
 	}
 }
 

@@ -76,13 +76,18 @@ const Store *producer_store(const Producer *producer, enum series_set set)
 	return producer->clocks[set].context.store;
 }
 
-unsigned producer_series(const Producer *producer)
+static unsigned sampled_series(const Producer *producer)
 {
-	unsigned series = telemetry_series(producer->telemetry);
+	unsigned series = 0;
 
 	for (int set = 0; set < SERIES_SET_COUNT; set++)
 		series += store_sampled_series(producer_store(producer, set));
 	return series;
+}
+
+unsigned producer_series(const Producer *producer)
+{
+	return sampled_series(producer) + telemetry_series(producer->telemetry);
 }
 
 static size_t waiting_samples(const Producer *producer)
@@ -149,9 +154,10 @@ static void close_interval(Producer *producer, enum series_set set, int64_t end_
 
 static bool slice_is_full(const Producer *producer, int64_t next_ns)
 {
-	return producer->slice_intervals && (next_ns - producer->slice_start_ns > SLICE_NS ||
-					     producer->slice_intervals >= SLICE_INTERVALS ||
-					     waiting_samples(producer) >= SLICE_SAMPLES);
+	return producer->slice_intervals &&
+	       (next_ns - producer->slice_start_ns > SLICE_NS ||
+		producer->slice_intervals >= SLICE_INTERVALS ||
+		waiting_samples(producer) >= slice_samples(sampled_series(producer)));
 }
 
 /* Closes the sets' intervals in the order in which they end. */

@@ -18,7 +18,13 @@
 
 /* A server without an out-of-order window takes nothing an hour older than its newest sample. */
 #define SLICE_NS (600 * NS_PER_SECOND)
-enum { SLICE_SAMPLES = 2000000 };
+
+/* Every slice repeats its series' labels, which a hundred samples each outweigh. More would only
+ * take memory. */
+static inline size_t slice_samples(size_t series)
+{
+	return CLAMP(100 * series, 100000, 2000000);
+}
 
 enum series_set { MOSAIC_SERIES, OWN_SERIES, SERIES_SET_COUNT };
 

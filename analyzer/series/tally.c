@@ -114,6 +114,13 @@ void *tally_cell(Tally *tally, unsigned lane_index, int64_t ns, const struct tal
 	return cell->content;
 }
 
+void tally_recall(Tally *tally, unsigned lane, int64_t ns, struct tally_memo *memo)
+{
+	memo->cell = tally_cell(tally, lane, ns, &memo->key);
+	memo->start_ns = tally->lanes[lane].latest_used->start_ns;
+	memo->end_ns = MIN(memo->start_ns, INT64_MAX - tally->window_ns) + tally->window_ns;
+}
+
 /* Takes over the cell. */
 static void gather(Tally *tally, struct cell *cell)
 {

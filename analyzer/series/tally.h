@@ -31,6 +31,24 @@ void tally_free(Tally *tally);
 /* The cell is valid until its window is closed. */
 void *tally_cell(Tally *tally, unsigned lane, int64_t ns, const struct tally_key *key);
 
+/* One key's latest cell, for the many rows of a batch that share it. Set `key`, leave the rest 0,
+ * and drop it before a window is closed. */
+struct tally_memo {
+	struct tally_key key;
+	int64_t start_ns, end_ns;
+	void *cell;
+};
+
+void tally_recall(Tally *tally, unsigned lane, int64_t ns, struct tally_memo *memo);
+
+static inline void *tally_memo_cell(Tally *tally, unsigned lane, int64_t ns,
+				    struct tally_memo *memo)
+{
+	if (ns < memo->start_ns || ns >= memo->end_ns)
+		tally_recall(tally, lane, ns, memo);
+	return memo->cell;
+}
+
 /* Calls `closed` once for each key that has rows in the windows which begin before `end_ns`. So a
  * row that comes late counts in the next window. */
 void tally_close(Tally *tally, int64_t end_ns, void *data);

@@ -164,7 +164,7 @@ bool telemetry_send(Telemetry *telemetry, int64_t until_ns, GError **error)
 
 		if (!series)
 			continue;
-		if (!waiting || waiting >= SLICE_SAMPLES ||
+		if (!waiting || waiting >= slice_samples(telemetry_series(telemetry)) ||
 		    sample->time_ns - telemetry->slice_start_ns > SLICE_NS) {
 			if (waiting && !hand_on(telemetry, error))
 				return false;
