@@ -57,7 +57,7 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		{ "validate", 0, 0, G_OPTION_ARG_NONE, &validate,
 		  "Only load the profiles that the operands name" },
 		{ "margin", 0, 0, G_OPTION_ARG_DOUBLE, &margin,
-		  "How much slower than this run still passes (20)", "PERCENT" },
+		  "How much slower than this run still passes (default: 20)", "PERCENT" },
 		CLI_JSON_OPTION(&json),
 		{ 0 },
 	};

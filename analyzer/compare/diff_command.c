@@ -27,7 +27,7 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		{ "before-launch", 0, 0, G_OPTION_ARG_STRING, &before.launch,
 		  "The first run's launch, if it is not the one that --launch names", "ID" },
 		{ "threshold", 0, 0, G_OPTION_ARG_DOUBLE, &percent,
-		  "The least change that counts (default 5)", "PERCENT" },
+		  "The least change that counts (default: 5)", "PERCENT" },
 		CLI_JSON_OPTION(&json),
 		CLI_ALL_OPTION(&all_rows),
 		{ NULL },

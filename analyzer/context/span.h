@@ -32,8 +32,4 @@ static inline const char *context_fact(const struct context *context, const char
 /* Whether no launch after this one has the context too, so that its ending is this launch's. */
 bool context_ends_with(const struct context *context, const struct launch *launch);
 
-/* Adds a launch without ranks that spans the run's imported samples, for a run that has no other.
- * NULL if there are none. */
-struct launch *launch_of_imported_samples(Run *run);
-
 #endif

@@ -2,7 +2,7 @@
 #ifndef ANALYZER_PAGE_SECTIONS_H
 #define ANALYZER_PAGE_SECTIONS_H
 
-#include "analyzer/page/markup.h"
+#include "analyzer/page/plot.h"
 #include "analyzer/page/postmortem.h"
 
 /* "Straggler: rank 13 on node01". `chapter` may be NULL. */
@@ -11,6 +11,9 @@ const char *tone_of(const struct chapter *chapter);
 
 void show_verdict(GString *page, const Postmortem *postmortem);
 void show_findings(GString *page, const Postmortem *postmortem, const struct chapter *chapter);
+
+/* Marks the hang and the findings' onsets on a plot over time. */
+void show_trouble(const struct plot *plot, const struct chapter *chapter);
 
 typedef void section_view(GString *page, const Postmortem *postmortem,
 			  const struct chapter *chapter);

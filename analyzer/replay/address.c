@@ -1,6 +1,6 @@
 #include "analyzer/replay/address.h"
 
-#include "analyzer/replay/http.h"
+#include "analyzer/replay/url.h"
 
 enum { PROMETHEUS_PORT = 9090, GRAFANA_PORT = 3000 };
 

@@ -64,7 +64,7 @@ static json_t *get_list(Grafana *grafana, const char *path, const char *query, G
 	if (!accepted(grafana, get(grafana, path, query, error), error))
 		return NULL;
 
-	g_autoptr(json_t) list = http_answer_json(grafana->http);
+	json_auto_t *list = http_answer_json(grafana->http);
 
 	if (json_is_array(list))
 		return g_steal_pointer(&list);
@@ -97,7 +97,7 @@ static json_t *read_dashboards(GError **error)
 {
 	g_autofree char *folder = cli_data_folder("dashboards");
 	g_autoptr(GDir) files = g_dir_open(folder, 0, error);
-	g_autoptr(json_t) dashboards = json_array();
+	json_auto_t *dashboards = json_array();
 
 	for (const char *name; files && (name = g_dir_read_name(files));) {
 		if (!g_str_has_suffix(name, ".json"))
@@ -105,7 +105,7 @@ static json_t *read_dashboards(GError **error)
 
 		g_autofree char *path = g_build_filename(folder, name, NULL);
 		json_error_t cause;
-		g_autoptr(json_t) dashboard = json_load_file(path, 0, &cause);
+		json_auto_t *dashboard = json_load_file(path, 0, &cause);
 
 		if (!text_in(dashboard, "uid")) {
 			fail(error, "%s: not a dashboard: %s", path,
@@ -134,7 +134,7 @@ static bool install(Grafana *grafana, json_t *dashboard, GError **error)
 	if (status != 404 && !accepted(grafana, status, error))
 		return false;
 
-	g_autoptr(json_t) present = http_answer_json(grafana->http);
+	json_auto_t *present = http_answer_json(grafana->http);
 	const json_t *meta = json_object_get(present, "meta");
 
 	return json_is_true(json_object_get(meta, "provisioned")) ||
@@ -159,7 +159,7 @@ static bool is_in(const json_t *hits, const char *uid)
 static bool check_listed(Grafana *grafana, const char *uid, GError **error)
 {
 	for (int attempt = 0; attempt < LISTING_ATTEMPTS; attempt++) {
-		g_autoptr(json_t) hits =
+		json_auto_t *hits =
 			get_list(grafana, "/api/search", "type=dash-db&tag=" TAG, error);
 
 		if (!hits || is_in(hits, uid))
@@ -179,7 +179,7 @@ static bool check_loads(Grafana *grafana, const char *uid, GError **error)
 	if (!accepted(grafana, get_dashboard(grafana, uid, error), error))
 		return false;
 
-	g_autoptr(json_t) answer = http_answer_json(grafana->http);
+	json_auto_t *answer = http_answer_json(grafana->http);
 
 	if (!json_array_size(json_object_get(json_object_get(answer, "dashboard"), "panels")))
 		return http_fail(grafana->http, "that dashboard has no panels", error);
@@ -188,7 +188,7 @@ static bool check_loads(Grafana *grafana, const char *uid, GError **error)
 
 bool grafana_install(Grafana *grafana, GError **error)
 {
-	g_autoptr(json_t) dashboards = read_dashboards(error);
+	json_auto_t *dashboards = read_dashboards(error);
 	json_t *dashboard;
 	size_t i;
 
@@ -223,7 +223,7 @@ static bool annotate(Grafana *grafana, const Shipment *shipment, const struct fi
 	int64_t until_ms = MAX(stamped_ms(shipment, finding->until_ns, shipment->end_ms), since_ms);
 	g_autofree char *tag = finding_tag(shipment, finding, since_ms);
 	g_autofree char *query = g_strconcat("tags=", tag, NULL);
-	g_autoptr(json_t) present = get_list(grafana, "/api/annotations", query, error);
+	json_auto_t *present = get_list(grafana, "/api/annotations", query, error);
 
 	if (!present || json_array_size(present))
 		return present;

@@ -3,6 +3,7 @@
 #define ANALYZER_REPLAY_HTTP_H
 
 #include "analyzer/replay/credentials.h"
+#include "analyzer/replay/url.h"
 
 #include <jansson.h>
 
@@ -37,14 +38,5 @@ bool http_answer_has(const Http *http, const char *text);
 json_t *http_answer_json(const Http *http); /* NULL if it is not JSON */
 /* Fails with "URL answered STATUS: the server's words; ADVICE". `advice` may be NULL. */
 bool http_fail(const Http *http, const char *advice, GError **error);
-
-/* An http or https address; without a scheme, http. `what` names it in an error. */
-GUri *url_parse(const char *text, const char *what, GError **error);
-/* The same server. `path` and `query` are already escaped; `query` may be NULL. */
-GUri *url_with(GUri *url, const char *path, const char *query);
-/* Without the user, password and query, which may be secret. */
-char *url_shown(GUri *url);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 #endif

@@ -116,7 +116,7 @@ static bool read_back(struct ledger_entry *entry, const struct query_server *ser
 		"label_replace(count(last_over_time(%s)), \"of\", \"series\", \"\", \"\") or "
 		"label_replace(sum(last_over_time(%s)), \"of\", \"total\", \"\", \"\")",
 		range, range, range);
-	g_autoptr(json_t) results = query_run(server, promql, entry->last_ms, error);
+	json_auto_t *results = query_run(server, promql, entry->last_ms, error);
 
 	entry->found =
 		(struct ledger_sums){ sum_named(results, "samples"), sum_named(results, "series"),

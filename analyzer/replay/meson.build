@@ -1,6 +1,7 @@
 analyzer_sources += files(
   'address.c', 'credentials.c', 'delivery.c', 'follow.c', 'grafana.c', 'http.c', 'ledger.c',
-  'options.c', 'query.c', 'replay.c', 'replay_command.c', 'resume.c', 'shipment.c', 'view.c')
+  'options.c', 'query.c', 'replay.c', 'replay_command.c', 'resume.c', 'shipment.c', 'url.c',
+  'view.c')
 analyzer_dependencies += dependency('libcurl')
 commands += 'replay'
 

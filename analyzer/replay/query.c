@@ -34,7 +34,7 @@ json_t *query_run(const struct query_server *server, const char *promql, int64_t
 	if (!status)
 		return NULL;
 
-	g_autoptr(json_t) answer = http_answer_json(server->http);
+	json_auto_t *answer = http_answer_json(server->http);
 	json_t *result = json_object_get(json_object_get(answer, "data"), "result");
 
 	if (http_succeeded(status) && json_is_array(result))

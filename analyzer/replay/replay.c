@@ -1,7 +1,7 @@
 #include "analyzer/replay/replay.h"
 
 #include "analyzer/cli/selected_scope.h"
-#include "analyzer/context/span.h"
+#include "analyzer/context/imported_launch.h"
 #include "analyzer/text/progress.h"
 #include "analyzer/text/units.h"
 

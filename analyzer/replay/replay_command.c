@@ -95,7 +95,7 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 
 const struct command replay_command = {
 	"replay",
-	"RUN",
+	"RUN...",
 	"send a run's metrics to Prometheus, or any store that takes remote-write",
 	"ncclana replay ./ncclrec-16133 --url http://localhost:9090 --verify --grafana",
 	run,

@@ -4,7 +4,7 @@
 
 static char *identity_of_ours(const struct metric_series *series)
 {
-	g_autoptr(json_t) labels = json_object();
+	json_auto_t *labels = json_object();
 
 	for (size_t i = 0; i < series->label_count; i++)
 		json_object_set_new(labels, series->labels[i].name,
@@ -22,7 +22,7 @@ static GHashTable *read_metric(const struct query_server *server, const char *na
 			       const Labels *labels, int64_t first_ms, int64_t last_ms)
 {
 	g_autofree char *promql = query_range(name, labels, first_ms, last_ms);
-	g_autoptr(json_t) results = query_run(server, promql, last_ms, NULL);
+	json_auto_t *results = query_run(server, promql, last_ms, NULL);
 	json_t *result;
 	size_t i;
 

@@ -30,8 +30,8 @@ PLUGIN_HEADERS = re.compile(r"""(zstd\w*|(sys|linux)/\w+|assert|cpuid|ctype|dire
 # The files of analyzer/ that face the user: commands and views. All others are analyses.
 FRONT = ["analyzer/" + pattern for pattern in """
     cli/* text/* record/* */*_command.c */*_commands.c */*importer.c
-    */*_text.[ch] */*_json.[ch] */view* */*_views.[ch] page/page.* page/markup.* page/sections.h
-    export/to_* export/spool.* export/tables.* export/summaries.* check/catalog.*
+    */*_text.[ch] */*_json.[ch] */view* */*_views.[ch] page/page.* page/markup.* page/plot.*
+    page/sections.h export/to_* export/spool.* export/tables.* export/summaries.* check/catalog.*
     replay/options.* replay/replay.* replay/follow.* replay/grafana.*""".split()]
 # Analyses put values into their findings' sentences with these.
 WORDS = "analyzer/text/units.h"
