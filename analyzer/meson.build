@@ -1,13 +1,14 @@
-# Each folder adds its sources, the libraries that they need, its commands, and its kinds of import.
-analyzer_sources = files('cli/cli.c', 'cli/selected_scope.c', 'run/roster.c', 'text/json.c', 'text/progress.c',
-                         'text/table.c', 'text/units.c', 'cli/exhaustion.c', 'error.c')
+# Each folder adds its sources, the libraries that they need, its commands, and its kinds of import
+# and of visitor.
+analyzer_sources = files('error.c')
 analyzer_dependencies = [glib, jansson, libm, threads, trace_format]
 commands = []
 importers = []
+visitor_kinds = []
 
-foreach folder : ['run', 'context', 'record', 'info', 'stats', 'check', 'diagnose', 'series',
-                  'replay', 'report', 'page', 'export', 'compare', 'extract', 'benchmarks', 'foreign',
-                  'import', 'doctor', 'job', 'output']
+foreach folder : ['text', 'team', 'run', 'output', 'cli', 'context', 'record', 'info', 'stats',
+                  'check', 'diagnose', 'job', 'series', 'replay', 'report', 'page', 'export',
+                  'compare', 'extract', 'benchmarks', 'foreign', 'import', 'doctor']
   subdir(folder)
 endforeach
 
@@ -29,6 +30,7 @@ configured = configuration_data()
 configured.set_quoted('LIBDIR_FROM_BINDIR', from_bindir['libdir'])
 configured.set_quoted('DATADIR_FROM_BINDIR', from_bindir['datadir'])
 configured.set_quoted('IMPORT_KINDS', ', '.join(import_kinds))
+configured.set('VISITOR_KINDS(X)', 'X(' + ') X('.join(visitor_kinds) + ')')
 configure_file(output: 'configured.h', configuration: configured)
 
 analyzer = declare_dependency(

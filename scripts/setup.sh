@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # shellcheck disable=SC2034 # used by the scripts that source this one
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libzstd-dev libglib2.0-dev
 	libjansson-dev libyaml-dev libcurl4-openssl-dev libsnappy-dev libprotobuf-c-dev
-	protobuf-c-compiler libhdf5-dev librdkafka-dev)
+	protobuf-c-compiler libhdf5-dev librdkafka-dev libopenmpi-dev)
 
 as_root() {
 	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi

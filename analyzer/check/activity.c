@@ -21,18 +21,45 @@ static void count_operations(void *data, const struct op_batch *batch)
 	}
 }
 
-Activity *activity_of(struct launch *launch, const struct sweep_range *range, GError **error)
+static void carry_counts(Parcel *parcel, void *data, const struct rank *rank)
 {
-	g_autoptr(Activity) activity = g_new0(Activity, 1);
-	g_autofree unsigned *on_host = g_new0(unsigned, launch->hosts);
-	g_autofree unsigned *on_gpu = g_new0(unsigned, launch->gpus);
-	struct visitor visitor = { .data = activity, .operations = count_operations };
+	Activity *activity = data;
+
+	CARRY(parcel, activity->operations[rank->index]);
+	CARRY(parcel, activity->unfinished[rank->index]);
+	for (unsigned i = 0; i < rank->memberships->len; i++) {
+		const struct membership *own = rank_membership(rank, i);
+		bool worked = own && activity->comm_worked[own->comm->index];
+
+		CARRY(parcel, worked);
+		if (own && worked)
+			activity->comm_worked[own->comm->index] = true;
+	}
+}
+
+static struct visitor activity_begin(const struct launch *launch);
+const struct visitor_kind activity_kind = { activity_begin, (GDestroyNotify)activity_free,
+					    carry_counts };
+
+static struct visitor activity_begin(const struct launch *launch)
+{
+	Activity *activity = g_new0(Activity, 1);
 
 	activity->launch = launch;
-	activity->from_ns = range->from_ns;
 	activity->operations = g_new0(uint64_t, launch->ranks->len);
 	activity->unfinished = g_new0(uint64_t, launch->ranks->len);
 	activity->comm_worked = g_new0(atomic_bool, launch->comms->len);
+	return (struct visitor){ activity, .operations = count_operations, .kind = &activity_kind };
+}
+
+Activity *activity_of(struct launch *launch, const struct sweep_range *range, GError **error)
+{
+	struct visitor visitor = activity_begin(launch);
+	g_autoptr(Activity) activity = visitor.data;
+	g_autofree unsigned *on_host = g_new0(unsigned, launch->hosts);
+	g_autofree unsigned *on_gpu = g_new0(unsigned, launch->gpus);
+
+	activity->from_ns = range->from_ns;
 	if (!sweep(launch, range, &visitor, 1, NULL, error))
 		return NULL;
 	for (unsigned i = 0; i < launch->ranks->len; i++) {

@@ -3,3 +3,4 @@ analyzer_sources += files(
   'learn.c', 'limit.c', 'profile_command.c', 'traced.c', 'verdict.c', 'view.c')
 analyzer_dependencies += profile_format
 commands += ['check', 'profile']
+visitor_kinds += 'activity'

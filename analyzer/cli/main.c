@@ -26,7 +26,9 @@ static void print_usage(FILE *out)
 	for (const struct command *const *command = commands; *command; command++)
 		fprintf(out, "  %s\n", (*command)->example);
 	fputs("\nEnvironment:\n"
-	      "  NCCLANA_PROFILE_PATH  folders of your own profiles, with colons between them\n\n"
+	      "  NCCLANA_PROFILE_PATH  folders of your own profiles, with colons between them\n"
+	      "  NCCLANA_MPI_TIMEOUT   seconds after which --mpi gives up on a silent process "
+	      "(60)\n\n"
 	      "Exit status:\n"
 	      "  0    fine\n"
 	      "  1    a check failed, or diagnose or doctor found something\n"

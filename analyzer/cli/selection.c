@@ -1,14 +1,23 @@
 #include "analyzer/cli/selection.h"
 
+#include "analyzer/run/orders.h"
 #include "analyzer/text/progress.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MOST_JOBS = 1024, DEFAULT_MOST_JOBS = 32, MOST_WARNINGS = 12 };
+enum { MOST_JOBS = 1024, MOST_WARNINGS = 12 };
 
 /* A plain number this large is Unix time, not an offset of three years. */
 #define EARLIEST_UNIX_SECONDS 1e8
+
+/* At once, so that only one process checks the rest of the command line and complains. */
+static gboolean join_processes(const char *option, const char *value, void *data, GError **error)
+{
+	g_autofree char *module = cli_library("ncclrec/ncclana-mpi.so");
+
+	return orders_begin(module, cli_message, error);
+}
 
 GOptionGroup *selection_options(Selection *selection)
 {
@@ -22,6 +31,8 @@ GOptionGroup *selection_options(Selection *selection)
 		  "TIME" },
 		{ "jobs", 'j', 0, G_OPTION_ARG_INT, &selection->jobs,
 		  "Threads (default: one a core)", "N" },
+		{ "mpi", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, join_processes,
+		  "Share the work among the processes that mpirun or srun started" },
 		{ NULL },
 	};
 	GOptionGroup *group = g_option_group_new("run", "", "", NULL, NULL);
@@ -177,8 +188,7 @@ bool selection_open(Selection *selection, char *const *paths, enum launch_defaul
 {
 	if (selection->jobs < 0 || selection->jobs > MOST_JOBS)
 		return fail(error, "--jobs %d: expected 1 to %d", selection->jobs, MOST_JOBS);
-	if (!selection->jobs)
-		selection->jobs = MIN(g_get_num_processors(), DEFAULT_MOST_JOBS);
+	selection->jobs = team_threads(orders_team(), selection->jobs);
 	if (!check_time("--from", selection->from, error) ||
 	    !check_time("--to", selection->to, error))
 		return false;

@@ -1,4 +1,4 @@
-/* The options of every command that reads a run: --launch, --from, --to and --jobs. */
+/* The options of every command that reads a run: --launch, --from, --to, --jobs and --mpi. */
 #ifndef ANALYZER_SELECTION_H
 #define ANALYZER_SELECTION_H
 

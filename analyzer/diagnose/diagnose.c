@@ -112,7 +112,7 @@ static void judge(Diagnosis *diagnosis, const struct visitor *visitors,
 		  const struct clock_report *clocks, bool with_the_end)
 {
 	const struct launch *launch = diagnosis->launch;
-	struct tail *tails = tails_end(visitors[TAILS].data, launch, clocks);
+	struct tail *tails = tails_end(visitors[TAILS].data, clocks);
 	g_autoptr(Timelines) timelines = visitors[TIMELINES].data;
 	g_autofree int64_t *mismatch_ns = g_new0(int64_t, launch->comms->len + 1);
 
@@ -134,7 +134,7 @@ static void judge(Diagnosis *diagnosis, const struct visitor *visitors,
 	slow_links_end(visitors[SLOW_LINKS].data, diagnosis->findings);
 	find_longest_pause(timelines, diagnosis->steps, diagnosis->findings);
 	say_what_cannot_be_told(diagnosis, tails);
-	tails_free(tails, launch);
+	tails_free(tails);
 
 	g_ptr_array_sort(diagnosis->findings, cause_first);
 	for (unsigned f = 0; f < diagnosis->findings->len; f++) {

@@ -99,6 +99,29 @@ static void on_messages(void *data, const struct rank *rank, const struct nt_mes
 	}
 }
 
+static void carry_first_wrong(Parcel *parcel, void *data, const struct comm *comm)
+{
+	struct comm_ledgers *ledgers = &((struct books *)data)->comms[comm->index];
+
+	g_hash_table_foreach(ledgers->open, audit, ledgers);
+	CARRY(parcel, ledgers->first_wrong);
+}
+
+static void books_free(void *data)
+{
+	struct books *books = data;
+
+	for (unsigned c = 0; c < books->launch->comms->len; c++) {
+		g_hash_table_unref(books->comms[c].open);
+		g_mutex_clear(&books->comms[c].lock);
+	}
+	g_free(books->comms);
+	g_free(books);
+}
+
+const struct visitor_kind exchange_pairs_kind = { exchange_pairs_begin, books_free,
+						  .carry_comm = carry_first_wrong };
+
 struct visitor exchange_pairs_begin(const struct launch *launch)
 {
 	struct books *books = g_new(struct books, 1);
@@ -107,7 +130,7 @@ struct visitor exchange_pairs_begin(const struct launch *launch)
 	for (unsigned c = 0; c < launch->comms->len; c++)
 		books->comms[c].open =
 			g_hash_table_new_full(ledger_hash, same_ledger, g_free, NULL);
-	return (struct visitor){ books, .messages = on_messages };
+	return (struct visitor){ books, .messages = on_messages, .kind = &exchange_pairs_kind };
 }
 
 static void report(const struct comm *comm, const struct ledger *ledger, GPtrArray *findings)
@@ -130,7 +153,7 @@ static void report(const struct comm *comm, const struct ledger *ledger, GPtrArr
 
 void exchange_pairs_end(void *data, GPtrArray *findings, int64_t *since_ns)
 {
-	g_autofree struct books *books = data;
+	struct books *books = data;
 
 	for (unsigned c = 0; c < books->launch->comms->len; c++) {
 		struct comm_ledgers *comm = &books->comms[c];
@@ -140,8 +163,6 @@ void exchange_pairs_end(void *data, GPtrArray *findings, int64_t *since_ns)
 			report(books->launch->comms->pdata[c], &comm->first_wrong, findings);
 			since_ns[c] = comm->first_wrong.end_ns;
 		}
-		g_hash_table_unref(comm->open);
-		g_mutex_clear(&comm->lock);
 	}
-	g_free(books->comms);
+	books_free(books);
 }

@@ -9,3 +9,4 @@ analyzer_sources += files(
   'diagnose.c', 'diagnosis_views.c', 'diagnose_command.c')
 commands += 'diagnose'
 analyzer_sources += files('cite.c', 'cite_samples.c', 'cite_setup.c')
+visitor_kinds += ['tails', 'mismatches', 'exchange_pairs', 'timelines', 'slow_links']

@@ -79,6 +79,30 @@ static void on_meeting(void *data, const struct stream *stream, const struct mee
 		comm->slipped_func = stream->func;
 }
 
+static void carry_disputed(Parcel *parcel, void *data, const struct rank *rank)
+{
+	operations_carry(parcel, rank->launch, ((struct watch *)data)->disputed[rank->index]);
+}
+
+static void carry_slips(Parcel *parcel, void *data, const struct comm *comm)
+{
+	CARRY(parcel, ((struct watch *)data)->comms[comm->index]);
+}
+
+static void watch_free(void *data)
+{
+	struct watch *watch = data;
+
+	for (unsigned r = 0; r < watch->launch->ranks->len; r++)
+		g_array_unref(watch->disputed[r]);
+	g_free(watch->disputed);
+	g_free(watch->comms);
+	g_free(watch);
+}
+
+const struct visitor_kind mismatches_kind = { mismatches_begin, watch_free, carry_disputed,
+					      carry_slips };
+
 struct visitor mismatches_begin(const struct launch *launch)
 {
 	struct watch *watch = g_new(struct watch, 1);
@@ -87,7 +111,8 @@ struct visitor mismatches_begin(const struct launch *launch)
 				 g_new0(struct comm_watch, launch->comms->len) };
 	for (unsigned r = 0; r < launch->ranks->len; r++)
 		watch->disputed[r] = g_array_new(FALSE, FALSE, sizeof(struct operation));
-	return (struct visitor){ watch, .operations = on_operations, .meeting = on_meeting };
+	return (struct visitor){ watch, .operations = on_operations, .meeting = on_meeting,
+				 .kind = &mismatches_kind };
 }
 
 /* What each member called at one place in a communicator's order; comm is NULL where not known. */
@@ -447,12 +472,9 @@ static int64_t examine(const struct watch *watch, const struct comm *comm, const
 
 void mismatches_end(void *data, const struct tail *tails, GPtrArray *findings, int64_t *since_ns)
 {
-	g_autofree struct watch *watch = data;
+	struct watch *watch = data;
 
 	for (unsigned c = 0; c < watch->launch->comms->len; c++)
 		since_ns[c] = examine(watch, watch->launch->comms->pdata[c], tails, findings);
-	for (unsigned r = 0; r < watch->launch->ranks->len; r++)
-		g_array_unref(watch->disputed[r]);
-	g_free(watch->disputed);
-	g_free(watch->comms);
+	watch_free(watch);
 }

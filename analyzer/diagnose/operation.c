@@ -90,3 +90,15 @@ char *capitalised(char *text)
 	text[0] = g_ascii_toupper(text[0]);
 	return text;
 }
+
+void operation_mend(Parcel *parcel, const struct launch *launch, struct operation *operation)
+{
+	operation->comm = carry_comm(parcel, launch, operation->comm);
+}
+
+void operations_carry(Parcel *parcel, const struct launch *launch, GArray *operations)
+{
+	carry_array(parcel, operations);
+	for (unsigned i = 0; i < operations->len; i++)
+		operation_mend(parcel, launch, &g_array_index(operations, struct operation, i));
+}

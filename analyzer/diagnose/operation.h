@@ -14,6 +14,11 @@ struct operation {
 
 struct operation operation_from(const struct op_batch *batch, size_t row);
 
+/* After its bytes have been carried, with another process's pointer in them. */
+void operation_mend(Parcel *parcel, const struct launch *launch, struct operation *operation);
+
+void operations_carry(Parcel *parcel, const struct launch *launch, GArray *operations);
+
 /* For the other end of a message, the call that matches it. */
 struct operation operation_seen_by(const struct operation *operation, const struct rank *rank);
 

@@ -116,6 +116,36 @@ static void on_transfers(void *data, const struct rank *rank, const struct nt_tr
 	}
 }
 
+static void carry_flow(Parcel *parcel, void *item, void *unused)
+{
+	struct flow *flow = item;
+
+	flow->stretches = carry_block(parcel, flow->stretches, sizeof(struct amount[STRETCHES]));
+}
+
+static void carry_flows(Parcel *parcel, void *data, const struct rank *rank)
+{
+	carry_set(parcel, ((struct flows *)data)->by_rank[rank->index], sizeof(struct flow),
+		  carry_flow, NULL);
+}
+
+static void flows_free(void *data)
+{
+	struct flows *flows = data;
+
+	for (unsigned r = 0; r < flows->launch->ranks->len; r++)
+		g_hash_table_unref(flows->by_rank[r]);
+	g_free(flows->by_rank);
+	g_free(flows);
+}
+
+static struct visitor begin_for_lead(const struct launch *launch)
+{
+	return slow_links_begin(launch, &(struct windows){ 0 });
+}
+
+const struct visitor_kind slow_links_kind = { begin_for_lead, flows_free, carry_flows };
+
 struct visitor slow_links_begin(const struct launch *launch, const struct windows *windows)
 {
 	struct flows *flows = g_new(struct flows, 1);
@@ -123,7 +153,8 @@ struct visitor slow_links_begin(const struct launch *launch, const struct window
 	*flows = (struct flows){ launch, *windows, g_new(GHashTable *, launch->ranks->len) };
 	for (unsigned r = 0; r < launch->ranks->len; r++)
 		flows->by_rank[r] = g_hash_table_new_full(flow_hash, same_flow, flow_free, NULL);
-	return (struct visitor){ flows, .transfers = on_transfers };
+	return (struct visitor){ flows, .transfers = on_transfers, .kind = &slow_links_kind,
+				 .setup = &flows->windows, .setup_size = sizeof(*windows) };
 }
 
 static int by_kind(const void *left, const void *right)
@@ -348,7 +379,7 @@ static GPtrArray *compared_flows(const struct flows *flows)
 
 void slow_links_end(void *data, GPtrArray *findings)
 {
-	g_autofree struct flows *flows = data;
+	struct flows *flows = data;
 	g_autoptr(GPtrArray) all = compared_flows(flows);
 	g_autoptr(GArray) slow = g_array_new(FALSE, FALSE, sizeof(struct slow_link));
 	GPtrArray *ranks = flows->launch->ranks;
@@ -372,7 +403,5 @@ void slow_links_end(void *data, GPtrArray *findings)
 				 "%u more links are slow, which points at the fabric; 'ncclana "
 				 "stats --all' lists every link.",
 				 slow->len);
-	for (unsigned r = 0; r < ranks->len; r++)
-		g_hash_table_unref(flows->by_rank[r]);
-	g_free(flows->by_rank);
+	flows_free(flows);
 }

@@ -189,9 +189,29 @@ static void on_transfers(void *data, const struct rank *rank, const struct nt_tr
 	}
 }
 
+static void carry_progress(Parcel *parcel, void *progress, void *launch)
+{
+	operation_mend(parcel, launch, &((struct progress *)progress)->unmatched);
+}
+
+static void carry_tail(Parcel *parcel, void *data, const struct rank *rank)
+{
+	struct tail *tail = (struct tail *)data + rank->index;
+
+	carry_set(parcel, tail->progress, sizeof(struct progress), carry_progress, rank->launch);
+	operations_carry(parcel, rank->launch, tail->open);
+	carry_array(parcel, tail->transfers);
+	CARRY_FROM(parcel, tail, last_finished);
+	operation_mend(parcel, rank->launch, &tail->last_finished);
+	for (unsigned i = 0; i < RECENT_OPERATIONS; i++)
+		operation_mend(parcel, rank->launch, &tail->recent[i]);
+}
+
+const struct visitor_kind tails_kind = { tails_begin, (GDestroyNotify)tails_free, carry_tail };
+
 struct visitor tails_begin(const struct launch *launch)
 {
-	struct tail *tails = g_new0(struct tail, launch->ranks->len);
+	struct tail *tails = g_new0(struct tail, launch->ranks->len + 1);
 
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		tails[r].rank = launch->ranks->pdata[r];
@@ -200,7 +220,8 @@ struct visitor tails_begin(const struct launch *launch)
 		tails[r].open = g_array_new(FALSE, FALSE, sizeof(struct operation));
 		tails[r].transfers = g_array_new(FALSE, FALSE, sizeof(struct nt_transfer));
 	}
-	return (struct visitor){ tails, .operations = on_operations, .transfers = on_transfers };
+	return (struct visitor){ tails, .operations = on_operations, .transfers = on_transfers,
+				 .kind = &tails_kind };
 }
 
 static int by_id(const void *left, const void *right)
@@ -237,11 +258,11 @@ static void reopen_the_unproven(struct tail *tail)
 	}
 }
 
-struct tail *tails_end(void *data, const struct launch *launch, const struct clock_report *clocks)
+struct tail *tails_end(void *data, const struct clock_report *clocks)
 {
 	struct tail *tails = data;
 
-	for (struct tail *tail = tails; tail < tails + launch->ranks->len; tail++) {
+	for (struct tail *tail = tails; tail->rank; tail++) {
 		const struct rank *rank = tail->rank;
 
 		forget_what_it_outlived(tail);
@@ -254,9 +275,9 @@ struct tail *tails_end(void *data, const struct launch *launch, const struct clo
 	return tails;
 }
 
-void tails_free(struct tail *tails, const struct launch *launch)
+void tails_free(struct tail *tails)
 {
-	for (struct tail *tail = tails; tail < tails + launch->ranks->len; tail++) {
+	for (struct tail *tail = tails; tail->rank; tail++) {
 		g_hash_table_unref(tail->progress);
 		g_array_unref(tail->open);
 		g_array_unref(tail->transfers);

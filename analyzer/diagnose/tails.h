@@ -19,6 +19,7 @@ struct tail {
 	GArray *open; /* struct operation: in flight at the end, abandoned, or not seen to finish */
 	GArray *transfers; /* struct nt_transfer: likewise */
 
+	/* Plain data from here on. */
 	struct operation last_finished;
 	int64_t last_done_ns;	    /* its end or, where ends are not known, the last issue */
 	int64_t end_ns;		    /* when it was last known to live */
@@ -41,9 +42,9 @@ struct tail {
 /* For a sweep that matches. */
 struct visitor tails_begin(const struct launch *launch);
 
-/* By rank index. Takes the visitor's data. */
-struct tail *tails_end(void *data, const struct launch *launch, const struct clock_report *clocks);
-void tails_free(struct tail *tails, const struct launch *launch);
+/* By rank index, and then one with no rank. Takes the visitor's data. */
+struct tail *tails_end(void *data, const struct clock_report *clocks);
+void tails_free(struct tail *tails);
 
 /* NULL if it issued nothing there. `peer` counts only for messages. */
 const struct progress *tail_progress(const struct tail *tail, const struct comm *comm,

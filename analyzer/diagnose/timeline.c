@@ -183,6 +183,37 @@ static void on_operations(void *data, const struct op_batch *batch)
 	}
 }
 
+static struct share *carry_share(Parcel *parcel, const struct launch *launch, struct share *share)
+{
+	share = carry_block(parcel, share, sizeof(*share));
+	if (!share)
+		return NULL;
+	share->comm = carry_comm(parcel, launch, share->comm);
+	share->lead = carry_block(parcel, share->lead, sizeof(double[2 * WINDOWS]));
+	share->weight = share->lead ? share->lead + WINDOWS : NULL;
+	return share;
+}
+
+static void carry_timeline(Parcel *parcel, void *data, const struct rank *rank)
+{
+	struct timeline *timeline = &((Timelines *)data)->ranks[rank->index];
+
+	carry_bytes(parcel, timeline->windows, sizeof(struct window[WINDOWS]));
+	for (unsigned c = 0; c < rank->memberships->len; c++)
+		timeline->shares[c] = carry_share(parcel, rank->launch, timeline->shares[c]);
+	CARRY_FROM(parcel, timeline, messages);
+	operation_mend(parcel, rank->launch, &timeline->most_late);
+	union_carry(parcel, &timeline->busy);
+}
+
+static struct visitor begin_for_lead(const struct launch *launch)
+{
+	return timelines_begin(launch, &(struct windows){ 0 });
+}
+
+const struct visitor_kind timelines_kind = { begin_for_lead, (GDestroyNotify)timelines_free,
+					     carry_timeline };
+
 struct visitor timelines_begin(const struct launch *launch, const struct windows *windows)
 {
 	Timelines *timelines = g_new(Timelines, 1);
@@ -195,7 +226,8 @@ struct visitor timelines_begin(const struct launch *launch, const struct windows
 			(struct timeline){ rank, g_new0(struct window, WINDOWS),
 					   g_new0(struct share *, rank->memberships->len) };
 	}
-	return (struct visitor){ timelines, .operations = on_operations };
+	return (struct visitor){ timelines, .operations = on_operations, .kind = &timelines_kind,
+				 .setup = &timelines->windows, .setup_size = sizeof(*windows) };
 }
 
 void timelines_free(Timelines *timelines)

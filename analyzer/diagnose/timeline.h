@@ -54,6 +54,7 @@ struct timeline {
 	const struct rank *rank;
 	struct window *windows;
 	struct share **shares; /* by the rank's own communicator index; NULL where it has none */
+	/* Plain data from here on. */
 	uint64_t messages[DIRECTIONS];
 	int64_t first_ns, last_ns;  /* of its timed operations */
 	struct operation most_late; /* the one that it kept all the others waiting for longest */

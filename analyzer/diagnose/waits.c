@@ -1,5 +1,7 @@
 #include "analyzer/diagnose/waits.h"
 
+#include "analyzer/run/keys.h"
+
 #include "analyzer/run/summary.h"
 
 static const struct operation *open_at(const struct tail *tail, unsigned index)
@@ -260,6 +262,12 @@ static bool is_open(const struct tail *tail, const struct operation *operation)
 	return false;
 }
 
+static int by_issue(const void *a, const void *b)
+{
+	return ORDER((*(struct operation *const *)a)->row.id,
+		     (*(struct operation *const *)b)->row.id);
+}
+
 static GPtrArray *unmatched_of(const struct tail *tail)
 {
 	GPtrArray *found = g_ptr_array_new();
@@ -276,6 +284,7 @@ static GPtrArray *unmatched_of(const struct tail *tail)
 		      tail->last_finished.row.id > unmatched->row.id))
 			g_ptr_array_add(found, unmatched);
 	}
+	g_ptr_array_sort(found, by_issue);
 	return found;
 }
 

@@ -2,9 +2,8 @@
 #ifndef ANALYZER_ASSEMBLY_H
 #define ANALYZER_ASSEMBLY_H
 
+#include "analyzer/run/keys.h"
 #include "analyzer/run/run.h"
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Hosts' clocks differ, so a quick restart can seem to overlap the launch before it a little. */
 #define CLOCK_SLACK_NS (2 * (int64_t)G_USEC_PER_SEC * 1000)

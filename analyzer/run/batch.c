@@ -12,11 +12,13 @@ static struct batch *batch_new(const struct rank *rank, size_t rows, size_t shap
 			       bool has_exchange)
 {
 	size_t words = (6 + 2 * has_exchange) * rows;
-	struct batch *batch = g_malloc(
-		sizeof(*batch) + shapes * (sizeof(struct op_shape) + sizeof(struct stream_run)) +
-		words * 8 + rows * 4);
+	size_t size = sizeof(struct batch) +
+		      shapes * (sizeof(struct op_shape) + sizeof(struct stream_run)) + words * 8 +
+		      rows * 4;
+	struct batch *batch = g_malloc(size);
 
-	*batch = (struct batch){ .view = { .rank = rank, .count = rows, .shape_count = shapes } };
+	*batch = (struct batch){ .view = { .rank = rank, .count = rows, .shape_count = shapes },
+				 .size = size };
 	batch->view.shapes = batch->shapes = (struct op_shape *)(batch + 1);
 	batch->runs = (struct stream_run *)(batch->shapes + shapes);
 	batch->view.id = batch->id = (uint64_t *)(batch->runs + shapes);

@@ -16,6 +16,8 @@ struct clock_model {
 	unsigned root; /* clocks with the same root are tied to each other */
 	int64_t error_ns;
 	bool settled; /* it will not change much any more */
+	bool adrift;  /* it is not tied, or loosely, to some clock that communicators connect it to
+		       */
 };
 
 static inline int64_t clock_aligned(const struct clock_model *model, int64_t ns)
@@ -34,6 +36,7 @@ struct stream_run {
 struct batch {
 	struct op_batch view;
 	struct batch *next;
+	size_t size; /* in bytes, with its columns */
 	struct op_shape *shapes;
 	uint16_t *shape, *order;
 	uint64_t *id, *seq, *sent, *received;

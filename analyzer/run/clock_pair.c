@@ -88,7 +88,7 @@ static void level(const struct clock_pair *pair, const struct pair_slot *slots, 
 {
 	for (unsigned i = 0; i < count; i++)
 		values[i] = (slots[i].ends_apart_ns - slots[0].ends_apart_ns) -
-			    drift * (slots[i].at_ns - pair->at_ns);
+			    drift * (slots[i].at_ns - pair->tie.at_ns);
 }
 
 static double scatter(double *values, unsigned count)
@@ -115,16 +115,16 @@ static void fit_drift(struct clock_pair *pair, const struct pair_slot *slots, un
 	level(pair, slots, count, drift, values);
 	if (fabs(drift) < GREATEST_DRIFT &&
 	    4 * MAX(scatter(values, count), 500) / sqrt(count) < USEFUL_DRIFT_ERROR * span_ns)
-		pair->drift = drift;
+		pair->tie.drift = drift;
 }
 
 static void fit_collectives(struct clock_pair *pair, const struct pair_slot *slots, unsigned count)
 {
 	double values[PAIR_SLOTS], low = -INFINITY, high = INFINITY, shortest = INFINITY, offset;
 
-	pair->at_ns = slots[count - 1].at_ns;
+	pair->tie.at_ns = slots[count - 1].at_ns;
 	fit_drift(pair, slots, count);
-	level(pair, slots, count, pair->drift, values);
+	level(pair, slots, count, pair->tie.drift, values);
 	for (unsigned i = 0; i < count; i++) {
 		low = MAX(low, values[i] - slots[i].durations_ns[1]);
 		high = MIN(high, values[i] + slots[i].durations_ns[0]);
@@ -133,12 +133,12 @@ static void fit_collectives(struct clock_pair *pair, const struct pair_slot *slo
 	offset = median(values, count);
 	if (low <= high)
 		offset = CLAMP(offset, low, high);
-	pair->offset_ns = slots[0].ends_apart_ns + (int64_t)offset;
+	pair->tie.offset_ns = slots[0].ends_apart_ns + (int64_t)offset;
 	/* A host that always waits leaves one bound loose, but ends differ by less than a transfer.
 	 */
-	pair->error_ns = MIN(MAX(fabs(offset - low), fabs(high - offset)), shortest);
-	pair->known = true;
-	pair->settled = count >= ENOUGH && pair->at_ns - slots[0].at_ns >= 2 * SECOND_NS;
+	pair->tie.error_ns = MIN(MAX(fabs(offset - low), fabs(high - offset)), shortest);
+	pair->tie.known = true;
+	pair->tie.settled = count >= ENOUGH && pair->tie.at_ns - slots[0].at_ns >= 2 * SECOND_NS;
 }
 
 static void fit_messages(struct clock_pair *pair)
@@ -158,10 +158,10 @@ static void fit_messages(struct clock_pair *pair)
 								    (newest_ns - b->at_ns)));
 	if (tightest_ns[0] == INT64_MAX || tightest_ns[1] == INT64_MAX)
 		return;
-	pair->at_ns = newest_ns;
-	pair->offset_ns = tightest_ns[0] / 2 - tightest_ns[1] / 2;
-	pair->error_ns = ABS(tightest_ns[0] / 2 + tightest_ns[1] / 2);
-	pair->known = true;
+	pair->tie.at_ns = newest_ns;
+	pair->tie.offset_ns = tightest_ns[0] / 2 - tightest_ns[1] / 2;
+	pair->tie.error_ns = ABS(tightest_ns[0] / 2 + tightest_ns[1] / 2);
+	pair->tie.known = true;
 }
 
 void pair_fit(struct clock_pair *pair)

@@ -11,14 +11,18 @@ struct sighting {
 
 enum { PAIR_SLOTS = 128, BOUND_SLOTS = 8 };
 
-struct clock_pair {
+/* The line through the evidence. */
+struct tie {
 	unsigned clocks[2]; /* the offset is the second's time minus the first's */
-	bool changed;
-
 	bool known;
 	bool settled;
 	int64_t at_ns, offset_ns, error_ns; /* at_ns is on the first clock */
 	double drift;
+};
+
+struct clock_pair {
+	struct tie tie;
+	bool changed;
 
 	struct pair_slot {
 		int64_t at_ns, ends_apart_ns;

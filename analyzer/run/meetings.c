@@ -1,36 +1,18 @@
 #include "analyzer/run/meetings.h"
 
-#include <string.h>
+#include "analyzer/run/keys.h"
+#include "analyzer/run/pages.h"
 
-enum { PAGE_SEATS = 16, CROWDED_PAGES = 256 };
+enum { CROWDED_PAGES = 256 };
 
 /* Members' rows reach the sweep within about a flush of each other. */
 #define STRAGGLING_NS (3 * SECOND_NS)
 #define PATIENCE_NS (300 * SECOND_NS)
 
-/* A GPU's clock is tied to its host's to about the time that the proxy takes to notice a stamp. */
-#define SAME_HOST_ERROR_NS 5000
-
-struct seat {
-	struct meeting meeting;
-	uint64_t last_mark; /* of the last shape and clock joined */
-	int64_t untimed_end_ns, open_until_ns;
-	uint32_t clock, root;
-	bool several_clocks;
-};
-
-struct page {
-	uint64_t number;
-	unsigned used_step;
-	unsigned next_seat; /* the first that is not closed */
-	struct seat seats[PAGE_SEATS];
-};
-
 struct matched_stream {
 	struct stream stream;
-	uint64_t key;
 	unsigned expected;
-	GPtrArray *pages;  /* by number */
+	GPtrArray *pages;
 	uint64_t next_seq; /* everything below it is closed */
 	bool awake;
 	uint64_t newest_complete; /* + 1 */
@@ -39,16 +21,26 @@ struct matched_stream {
 struct matched_comm {
 	GMutex lock;
 	GHashTable *streams;
-	GPtrArray *awake;  /* the streams that have pages */
+	GPtrArray *awake; /* the streams that have had rows, by key */
+	bool awake_grew;
 	GPtrArray *offers; /* struct stream_run */
-	GPtrArray *spare_pages;
+	GArray *drafts;	   /* on their way out, and then everybody's */
+	struct shelf shelf;
+	bool is_home;
 	int64_t all_from_ns, all_until_ns; /* the time that every member's trace covers */
 };
 
+struct draft {
+	unsigned comm;
+	uint64_t stream;
+	struct seat seat;
+};
+
 struct meetings {
-	const struct launch *launch;
-	struct matched_comm *comms;
-	unsigned streams;
+	const Division *division;
+	struct matched_comm **comms; /* NULL for those with no member here */
+	const struct meeting_round *round;
+	const struct audience *audience;
 };
 
 static void stream_free(void *data)
@@ -60,89 +52,108 @@ static void stream_free(void *data)
 	g_free(stream);
 }
 
-struct meetings *meetings_new(const struct launch *launch)
+static struct matched_comm *matched_comm_new(const Division *division, const struct comm *comm)
+{
+	struct matched_comm *matched = g_new(struct matched_comm, 1);
+
+	*matched = (struct matched_comm){
+		.streams = g_hash_table_new_full(hash_of_key, g_int64_equal, NULL, stream_free),
+		.awake = g_ptr_array_new(),
+		.offers = g_ptr_array_new(),
+		.drafts = g_array_new(FALSE, FALSE, sizeof(struct draft)),
+		.shelf = { g_ptr_array_new_with_free_func(g_free),
+			   division_splits(division, comm) },
+		.is_home = division_home(division, comm) == division->team->self,
+		.all_until_ns = INT64_MAX,
+	};
+	g_mutex_init(&matched->lock);
+	for (int m = 0; m < comm->size; m++) {
+		const struct rank *member = comm->members[m];
+
+		if (member && member->lacks_start)
+			matched->all_from_ns = MAX(matched->all_from_ns, member->start_ns);
+		if (member && member->last.ending == NT_STILL_RUNNING)
+			matched->all_until_ns = MIN(matched->all_until_ns, member->end_ns);
+	}
+	return matched;
+}
+
+static const struct comm *own_comm(const struct meetings *meetings, size_t item)
+{
+	return meetings->division->comms->pdata[item];
+}
+
+struct meetings *meetings_new(const Division *division)
 {
 	struct meetings *meetings = g_new0(struct meetings, 1);
 
-	meetings->launch = launch;
-	meetings->comms = g_new0(struct matched_comm, launch->comms->len);
-	for (unsigned c = 0; c < launch->comms->len; c++) {
-		const struct comm *comm = launch->comms->pdata[c];
-		struct matched_comm *matched = &meetings->comms[c];
-
-		matched->streams =
-			g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, stream_free);
-		matched->awake = g_ptr_array_new();
-		matched->offers = g_ptr_array_new();
-		matched->spare_pages = g_ptr_array_new_with_free_func(g_free);
-		matched->all_until_ns = INT64_MAX;
-		for (int m = 0; m < comm->size; m++) {
-			const struct rank *member = comm->members[m];
-
-			if (member && member->lacks_start)
-				matched->all_from_ns = MAX(matched->all_from_ns, member->start_ns);
-			if (member && member->last.ending == NT_STILL_RUNNING)
-				matched->all_until_ns = MIN(matched->all_until_ns, member->end_ns);
-		}
-	}
+	meetings->division = division;
+	meetings->comms = g_new0(struct matched_comm *, division->launch->comms->len);
+	for (unsigned c = 0; c < division->comms->len; c++)
+		meetings->comms[own_comm(meetings, c)->index] =
+			matched_comm_new(division, own_comm(meetings, c));
 	return meetings;
 }
 
 void meetings_free(struct meetings *meetings)
 {
-	for (unsigned c = 0; c < meetings->launch->comms->len; c++) {
-		struct matched_comm *matched = &meetings->comms[c];
+	for (unsigned c = 0; c < meetings->division->comms->len; c++) {
+		struct matched_comm *matched = meetings->comms[own_comm(meetings, c)->index];
 
 		g_hash_table_unref(matched->streams);
 		g_ptr_array_unref(matched->awake);
 		g_ptr_array_unref(matched->offers);
-		g_ptr_array_unref(matched->spare_pages);
+		g_array_unref(matched->drafts);
+		g_ptr_array_unref(matched->shelf.spare);
 		g_mutex_clear(&matched->lock);
+		g_free(matched);
 	}
 	g_free(meetings->comms);
 	g_free(meetings);
 }
 
-/* GLib hashes only the low half of a key, so that half gets all the entropy. */
-static uint64_t key_of(const struct stream *stream)
+static uint64_t key_of(unsigned func, unsigned numbering, uint64_t source, uint64_t destination)
 {
-	uint64_t key = (((uint64_t)stream->source << 20 | stream->destination) << 8 | stream->func)
-			       << 8 |
-		       stream->numbering;
+	return source << 40 | destination << 16 | func << 8 | numbering;
+}
 
-	return key ^ key >> 32;
+static struct stream stream_of_key(const struct comm *comm, uint64_t key)
+{
+	return (struct stream){ comm, key, key >> 8, key, key >> 40, key >> 16 & 0xffffff };
+}
+
+static struct matched_stream *find_stream(struct matched_comm *matched, const struct comm *comm,
+					  uint64_t key)
+{
+	struct matched_stream *stream = g_hash_table_lookup(matched->streams, &key);
+
+	if (stream)
+		return stream;
+	stream = g_new(struct matched_stream, 1);
+	*stream = (struct matched_stream){ stream_of_key(comm, key), comm->present,
+					   g_ptr_array_new() };
+	if (stream->stream.func == NT_SEND)
+		stream->expected = (comm->members[stream->stream.source] != NULL) +
+				   (comm->members[stream->stream.destination] != NULL);
+	g_hash_table_insert(matched->streams, &stream->stream.key, stream);
+	return stream;
 }
 
 struct stream *meetings_stream(struct meetings *meetings, const struct op_shape *shape)
 {
-	const struct comm *comm = shape->comm;
-	struct stream wanted = { .comm = comm,
-				 .func = shape->keys.func,
-				 .numbering = shape->keys.numbering };
-	struct matched_comm *matched = &meetings->comms[comm->index];
+	const struct nt_operation *keys = &shape->keys;
+	struct matched_comm *matched = meetings->comms[shape->comm->index];
+	uint64_t key = key_of(keys->func, keys->numbering, 0, 0);
 	struct matched_stream *stream;
-	unsigned expected = comm->present;
-	uint64_t key;
 
-	if (nt_is_p2p(wanted.func)) {
-		int peer = shape->keys.peer;
-
-		if (peer < 0 || peer >= comm->size)
-			return NULL;
-		wanted.source = wanted.func == NT_SEND ? shape->comm_rank : peer;
-		wanted.destination = wanted.func == NT_SEND ? peer : shape->comm_rank;
-		wanted.func = NT_SEND;
-		expected = 1 + (comm->members[peer] != NULL);
-	}
-	key = key_of(&wanted);
+	if (nt_is_p2p(keys->func) && (keys->peer < 0 || keys->peer >= shape->comm->size))
+		return NULL;
+	if (keys->func == NT_SEND)
+		key = key_of(NT_SEND, keys->numbering, shape->comm_rank, keys->peer);
+	else if (nt_is_p2p(keys->func))
+		key = key_of(NT_SEND, keys->numbering, keys->peer, shape->comm_rank);
 	g_mutex_lock(&matched->lock);
-	stream = g_hash_table_lookup(matched->streams, &key);
-	if (!stream) {
-		stream = g_new(struct matched_stream, 1);
-		wanted.index = __atomic_fetch_add(&meetings->streams, 1, __ATOMIC_RELAXED);
-		*stream = (struct matched_stream){ wanted, key, expected, g_ptr_array_new() };
-		g_hash_table_insert(matched->streams, &stream->key, stream);
-	}
+	stream = find_stream(matched, shape->comm, key);
 	g_mutex_unlock(&matched->lock);
 	return &stream->stream;
 }
@@ -152,172 +163,47 @@ void meetings_offer(struct meetings *meetings, struct batch *batch)
 	batch->view.meeting = (const struct meeting *const *)batch->meeting;
 	for (struct stream_run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
 		if (run->stream)
-			g_ptr_array_add(meetings->comms[run->stream->comm->index].offers, run);
+			g_ptr_array_add(meetings->comms[run->stream->comm->index]->offers, run);
 		for (unsigned i = run->begin; !run->stream && i < run->end; i++)
 			batch->meeting[batch->order[i]] = NULL;
 	}
 }
 
-static struct page *page_at(const struct matched_stream *stream, unsigned index)
+static void wake(struct matched_comm *matched, struct matched_stream *stream)
 {
-	return stream->pages->pdata[index];
-}
-
-/* The index of the first page with that number or a higher one. */
-static unsigned page_index(const struct matched_stream *stream, uint64_t number)
-{
-	unsigned low = 0, high = stream->pages->len;
-	uint64_t dense = high ? number - page_at(stream, 0)->number : 0;
-
-	if (dense < high && page_at(stream, dense)->number == number)
-		return dense;
-	while (low < high) {
-		unsigned middle = (low + high) / 2;
-
-		if (page_at(stream, middle)->number < number)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static struct page *page_for(struct matched_comm *matched, struct matched_stream *stream,
-			     uint64_t number)
-{
-	unsigned index = page_index(stream, number);
-	GPtrArray *spare = matched->spare_pages;
-	struct page *page;
-
-	if (index < stream->pages->len && page_at(stream, index)->number == number)
-		return page_at(stream, index);
-	page = spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1)
-			  : g_new(struct page, 1);
-	page->number = number;
-	page->next_seat = 0;
-	for (struct seat *seat = page->seats; seat < page->seats + PAGE_SEATS; seat++)
-		seat->meeting.arrived = 0;
-	g_ptr_array_insert(stream->pages, index, page);
-	return page;
-}
-
-static inline void note_latest(struct latest *latest, int64_t ns, int comm_rank)
-{
-	bool later = ns > latest->ns || (ns == latest->ns && comm_rank < latest->comm_rank);
-
-	latest->second_ns = MAX(latest->second_ns, MIN(ns, latest->ns));
-	latest->comm_rank = later ? comm_rank : latest->comm_rank;
-	latest->ns = MAX(latest->ns, ns);
-}
-
-static void take_seat(struct seat *seat, const struct batch *batch, const struct op_shape *shape,
-		      uint64_t seq)
-{
-	*seat = (struct seat){
-		.meeting = {
-			.seq = seq,
-			.aligned = true,
-			.barrier = nt_is_barrier(shape->keys.func),
-			.signature = shape->signature,
-			.issue = { INT64_MIN, INT64_MIN },
-			.start = { INT64_MIN, INT64_MIN },
-			.first_start_ns = INT64_MAX,
-			.last_end_ns = INT64_MIN,
-			.shortest_ns = INT64_MAX,
-		},
-		.clock = batch->view.rank->clock_index,
-		.root = batch->clock.root,
-	};
-}
-
-/* What depends only on a row's shape and its batch's clock. Joining it twice changes nothing. */
-static void join_shape(struct seat *seat, const struct batch *batch, const struct op_shape *shape,
-		       bool sums_sizes)
-{
-	struct meeting *meeting = &seat->meeting;
-
-	meeting->mismatched |= meeting->signature != shape->signature;
-	meeting->size = sums_sizes ? meeting->size : MAX(meeting->size, shape->size);
-	meeting->algo = MAX(meeting->algo, shape->keys.algo);
-	meeting->proto = MAX(meeting->proto, shape->keys.proto);
-	meeting->end_is_early |= shape->gpu_timed && shape->keys.timing == NT_GPU_END_EARLY;
-	meeting->aligned &= seat->root == batch->clock.root;
-	meeting->wait_bound_ns = MAX(meeting->wait_bound_ns, batch->clock.error_ns);
-	seat->several_clocks |= seat->clock != batch->view.rank->clock_index;
-	if (!shape->counted)
-		seat->open_until_ns = shape->keys.flags & NT_ABANDONED
-					      ? INT64_MAX
-					      : MAX(seat->open_until_ns, batch->open_until_ns);
-}
-
-static inline void join_times(struct seat *seat, const struct op_shape *shape, int64_t issue_ns,
-			      int64_t start_ns, int64_t end_ns)
-{
-	struct meeting *meeting = &seat->meeting;
-
-	note_latest(&meeting->issue, issue_ns, shape->comm_rank);
-	if (G_UNLIKELY(!shape->gpu_timed)) {
-		meeting->counted += shape->counted;
-		seat->untimed_end_ns = MAX(seat->untimed_end_ns, shape->counted ? end_ns : 0);
+	if (stream->awake)
 		return;
-	}
-	meeting->counted++;
-	meeting->timed++;
-	note_latest(&meeting->start, start_ns, shape->comm_rank);
-	meeting->first_start_ns = MIN(meeting->first_start_ns, start_ns);
-	meeting->last_end_ns = MAX(meeting->last_end_ns, end_ns);
-	meeting->shortest_ns = MIN(meeting->shortest_ns, end_ns - start_ns);
-	meeting->longest_ns = MAX(meeting->longest_ns, end_ns - start_ns);
+	g_ptr_array_add(matched->awake, stream);
+	stream->awake = matched->awake_grew = true;
 }
 
-static inline void join_row(struct seat *seat, const struct batch *batch, size_t row,
-			    uint64_t clock_mark, bool sums_sizes)
+/* Only a faulty trace has more members than expected. Those of the same step are all let in, since
+ * which of them came first would depend on the processes. */
+static inline bool is_shut(const struct seat *seat, unsigned step)
 {
-	const struct op_shape *shape = &batch->shapes[batch->shape[row]];
-	uint64_t mark = shape->mark ^ clock_mark;
-	bool is_first = !seat->meeting.arrived;
-
-	if (is_first)
-		take_seat(seat, batch, shape, batch->seq[row]);
-	if (is_first || mark != seat->last_mark || !shape->counted)
-		join_shape(seat, batch, shape, sums_sizes);
-	seat->last_mark = mark;
-	seat->meeting.arrived++;
-	if (sums_sizes)
-		seat->meeting.size += batch->sent[row];
-	join_times(seat, shape, batch->issue_ns[row], batch->start_ns[row], batch->end_ns[row]);
+	return seat->meeting.complete && seat->complete_step != step;
 }
 
-static inline int64_t finished_ns(const struct seat *seat)
+static inline void count_arrivals(struct matched_stream *stream, struct seat *seat, unsigned step)
 {
-	return MAX(seat->untimed_end_ns, seat->meeting.last_end_ns);
-}
-
-static inline void conclude(struct seat *seat)
-{
-	struct meeting *meeting = &seat->meeting;
-
-	/* A killed job's last heartbeats are up to a second apart. */
-	meeting->stuck = seat->open_until_ns && seat->open_until_ns - SECOND_NS > finished_ns(seat);
-	meeting->wait_bound_ns =
-		SAME_HOST_ERROR_NS + (seat->several_clocks ? 2 * meeting->wait_bound_ns : 0);
+	if (seat->meeting.arrived < stream->expected)
+		return;
+	seat->meeting.complete = true;
+	seat->complete_step = step;
+	stream->newest_complete = MAX(stream->newest_complete, seat->meeting.seq + 1);
+	seat_conclude(seat);
 }
 
 static void join_run(struct matched_comm *matched, struct stream_run *run, unsigned step)
 {
 	struct matched_stream *stream = (struct matched_stream *)run->stream;
-	bool sums_sizes = stream->stream.numbering == NT_BY_EXCHANGE;
+	bool sums_sizes = stream->stream.numbering == NT_BY_EXCHANGE,
+	     drafting = matched->shelf.has_drafts;
 	struct batch *batch = run->batch;
-	uint64_t clock_mark = (((uint64_t)batch->view.rank->clock_index << 32 | batch->clock.root) *
-				       0x9e3779b97f4a7c15u +
-			       batch->clock.error_ns) *
-			      0xff51afd7ed558ccdu;
-	uint64_t highest_seq = 0;
+	uint64_t mark = clock_mark(batch), highest_seq = 0;
 	struct page *page = NULL;
 
-	if (!stream->awake)
-		g_ptr_array_add(matched->awake, stream);
-	stream->awake = true;
+	wake(matched, stream);
 	for (unsigned i = run->begin; i < run->end; i++) {
 		size_t row = batch->order[i];
 		uint64_t seq = batch->seq[row];
@@ -327,20 +213,16 @@ static void join_run(struct matched_comm *matched, struct stream_run *run, unsig
 		batch->meeting[row] = NULL;
 		if (G_UNLIKELY(seq < stream->next_seq))
 			continue;
-		if (!page || page->number != seq / PAGE_SEATS) {
-			page = page_for(matched, stream, seq / PAGE_SEATS);
-			page->used_step = step;
-		}
+		if (!page || page->number != seq / PAGE_SEATS)
+			page = pages_get(stream->pages, seq, &matched->shelf);
 		seat = &page->seats[seq % PAGE_SEATS];
-		if (G_UNLIKELY(seat->meeting.arrived >= stream->expected))
+		if (G_UNLIKELY(is_shut(seat, step)))
 			continue;
-		join_row(seat, batch, row, clock_mark, sums_sizes);
+		page->used_step = step;
 		batch->meeting[row] = &seat->meeting;
-		if (seat->meeting.arrived == stream->expected) {
-			seat->meeting.complete = true;
-			stream->newest_complete = MAX(stream->newest_complete, seq + 1);
-			conclude(seat);
-		}
+		seat_join(drafting ? seat + PAGE_SEATS : seat, batch, row, mark, sums_sizes);
+		if (!drafting)
+			count_arrivals(stream, seat, step);
 	}
 	run->highest_seq = highest_seq;
 }
@@ -361,21 +243,16 @@ bool stream_run_is_final(const struct stream_run *run)
 	return true;
 }
 
-int64_t meeting_time(const struct meeting *meeting)
-{
-	return MAX(meeting->issue.ns, finished_ns((const struct seat *)meeting));
-}
-
 static bool can_close(const struct matched_comm *matched, const struct matched_stream *stream,
-		      const struct meeting *meeting, const struct meeting_round *round)
+		      const struct seat *seat, const struct meeting_round *round)
 {
-	int64_t time_ns = meeting_time(meeting), age_ns = round->now_ns - time_ns;
+	int64_t time_ns = seat_time(seat), age_ns = round->now_ns - time_ns;
 
-	if (round->last || (meeting->complete && meeting->seq == stream->next_seq))
+	if (round->last || (seat->meeting.complete && seat->meeting.seq == stream->next_seq))
 		return true;
 	if (age_ns < STRAGGLING_NS)
 		return false;
-	return meeting->seq < stream->newest_complete ||
+	return seat->meeting.seq < stream->newest_complete ||
 	       time_ns < matched->all_from_ns - STRAGGLING_NS ||
 	       time_ns - STRAGGLING_NS > matched->all_until_ns ||
 	       (age_ns > PATIENCE_NS && stream->pages->len > CROWDED_PAGES);
@@ -383,14 +260,14 @@ static bool can_close(const struct matched_comm *matched, const struct matched_s
 
 /* A collective that a member never issued, though its trace is whole and goes on, has not happened.
  */
-static bool was_skipped(const struct matched_comm *matched, const struct matched_stream *stream,
-			const struct meeting *meeting)
+static bool was_skipped(const struct matched_comm *matched, const struct stream *stream,
+			const struct seat *seat)
 {
-	const struct comm *comm = stream->stream.comm;
-	bool needs_everyone = stream->stream.numbering == NT_BY_EXCHANGE ||
-			      (stream->stream.numbering == NT_BY_NCCL && meeting->barrier);
+	const struct comm *comm = stream->comm;
+	bool needs_everyone = stream->numbering == NT_BY_EXCHANGE ||
+			      (stream->numbering == NT_BY_NCCL && seat->meeting.barrier);
 
-	if (!needs_everyone || meeting_time(meeting) > matched->all_until_ns - 2 * SECOND_NS)
+	if (!needs_everyone || seat_time(seat) > matched->all_until_ns - 2 * SECOND_NS)
 		return false;
 	for (int m = 0; m < comm->size; m++)
 		if (comm->members[m] && !rank_lists_everything(comm->members[m]))
@@ -398,8 +275,19 @@ static bool was_skipped(const struct matched_comm *matched, const struct matched
 	return true;
 }
 
-static bool close_page(struct matched_comm *matched, struct matched_stream *stream,
-		       struct page *page, const struct meeting_round *round)
+static void report(const struct audience *audience, const struct stream *stream,
+		   const struct seat *seat)
+{
+	if (seat_time(seat) < audience->range->from_ns || seat_time(seat) > audience->range->to_ns)
+		return;
+	for (const struct visitor *visitor = audience->visitors;
+	     visitor < audience->visitors + audience->count; visitor++)
+		if (visitor->meeting)
+			visitor->meeting(visitor->data, stream, &seat->meeting);
+}
+
+static bool close_page(const struct meetings *meetings, const struct matched_comm *matched,
+		       struct matched_stream *stream, struct page *page)
 {
 	for (; page->next_seat < PAGE_SEATS; page->next_seat++) {
 		struct seat *seat = &page->seats[page->next_seat];
@@ -407,16 +295,16 @@ static bool close_page(struct matched_comm *matched, struct matched_stream *stre
 
 		if (!meeting->arrived || meeting->seq < stream->next_seq)
 			continue;
-		if (!can_close(matched, stream, meeting, round))
+		if (!can_close(matched, stream, seat, meetings->round))
 			break;
 		if (!meeting->complete) {
-			conclude(seat);
-			meeting->stuck |=
-				round->saw_everything && was_skipped(matched, stream, meeting);
+			seat_conclude(seat);
+			meeting->stuck |= meetings->round->saw_everything &&
+					  was_skipped(matched, &stream->stream, seat);
 		}
-
 		stream->next_seq = meeting->seq + 1;
-		round->report(round->data, &stream->stream, meeting);
+		if (matched->is_home)
+			report(meetings->audience, &stream->stream, seat);
 	}
 	bool passed = page->next_seat == PAGE_SEATS;
 
@@ -426,72 +314,153 @@ static bool close_page(struct matched_comm *matched, struct matched_stream *stre
 	return passed;
 }
 
-static void close_stream(struct matched_comm *matched, struct matched_stream *stream,
-			 const struct meeting_round *round)
-{
-	unsigned done = 0;
-
-	for (unsigned i = page_index(stream, stream->next_seq / PAGE_SEATS); i < stream->pages->len;
-	     i++)
-		if (!close_page(matched, stream, page_at(stream, i), round))
-			break;
-	for (; done < stream->pages->len && !round->last; done++) {
-		struct page *page = page_at(stream, done);
-
-		if (page->number >= stream->next_seq / PAGE_SEATS ||
-		    page->used_step >= round->oldest_step_in_use)
-			break;
-		g_ptr_array_add(matched->spare_pages, page);
-	}
-	g_ptr_array_remove_range(stream->pages, 0, done);
-}
-
 static int by_key(const void *a, const void *b)
 {
-	uint64_t left = (*(struct matched_stream *const *)a)->key,
-		 right = (*(struct matched_stream *const *)b)->key;
-
-	return (left > right) - (left < right);
+	return ORDER((*(struct stream *const *)a)->key, (*(struct stream *const *)b)->key);
 }
 
-void meetings_convene(struct meetings *meetings, unsigned comm, const struct meeting_round *round)
+static void close_streams(const struct meetings *meetings, struct matched_comm *matched)
 {
-	struct matched_comm *matched = &meetings->comms[comm];
-	unsigned known = matched->awake->len;
+	if (matched->awake_grew)
+		g_ptr_array_sort(matched->awake, by_key);
+	matched->awake_grew = false;
+	for (unsigned s = 0; s < matched->awake->len; s++) {
+		struct matched_stream *stream = matched->awake->pdata[s];
+		unsigned i = pages_index(stream->pages, stream->next_seq);
+
+		while (i < stream->pages->len &&
+		       close_page(meetings, matched, stream, page_at(stream->pages, i)))
+			i++;
+		if (!meetings->round->last)
+			pages_release(stream->pages, stream->next_seq,
+				      meetings->round->oldest_step_in_use, &matched->shelf);
+	}
+}
+
+static void collect_drafts(struct matched_comm *matched, const struct matched_stream *stream,
+			   unsigned step)
+{
+	for (unsigned i = pages_index(stream->pages, stream->next_seq); i < stream->pages->len;
+	     i++) {
+		struct page *page = page_at(stream->pages, i);
+
+		for (unsigned s = PAGE_SEATS; page->used_step == step && s < 2 * PAGE_SEATS; s++) {
+			struct draft draft = { stream->stream.comm->index, stream->stream.key };
+
+			if (!page->seats[s].meeting.arrived)
+				continue;
+			draft.seat = page->seats[s];
+			page->seats[s].meeting.arrived = 0;
+			g_array_append_val(matched->drafts, draft);
+		}
+	}
+}
+
+static void join_comm(void *data, size_t item, unsigned worker)
+{
+	const struct meetings *meetings = data;
+	struct matched_comm *matched = meetings->comms[own_comm(meetings, item)->index];
 
 	for (unsigned i = 0; i < matched->offers->len; i++)
-		join_run(matched, matched->offers->pdata[i], round->step);
+		join_run(matched, matched->offers->pdata[i], meetings->round->step);
 	g_ptr_array_set_size(matched->offers, 0);
-	if (matched->awake->len != known)
-		g_ptr_array_sort(matched->awake, by_key);
-	for (unsigned i = 0; i < matched->awake->len; i++)
-		close_stream(matched, matched->awake->pdata[i], round);
+	if (!matched->shelf.has_drafts)
+		close_streams(meetings, matched);
+	for (unsigned s = 0; matched->shelf.has_drafts && s < matched->awake->len; s++)
+		collect_drafts(matched, matched->awake->pdata[s], meetings->round->step);
+}
+
+/* A message concerns only its two ends and the communicator's home. */
+static bool concerns(const Division *division, const struct stream *stream, unsigned process)
+{
+	const struct rank *sender = stream->comm->members[stream->source],
+			  *receiver = stream->comm->members[stream->destination];
+
+	return stream->func != NT_SEND || process == division_home(division, stream->comm) ||
+	       (sender && process == division_owner(division, sender)) ||
+	       (receiver && process == division_owner(division, receiver));
+}
+
+static void post_drafts(const Division *division, const struct comm *comm, GArray *drafts,
+			Parcel *parcels)
+{
+	const GArray *processes = division->processes[comm->index];
+
+	for (unsigned d = 0; d < drafts->len; d++) {
+		const struct draft *draft = &g_array_index(drafts, struct draft, d);
+		struct stream stream = stream_of_key(comm, draft->stream);
+
+		for (unsigned i = 0; i < processes->len; i++)
+			if (concerns(division, &stream, g_array_index(processes, unsigned, i)))
+				parcel_put(&parcels[g_array_index(processes, unsigned, i)], draft,
+					   sizeof(*draft));
+	}
+	g_array_set_size(drafts, 0);
+}
+
+static void exchange_drafts(struct meetings *meetings)
+{
+	const Division *division = meetings->division;
+	g_autofree Parcel *parcels = g_new0(Parcel, division->team->size);
+
+	for (unsigned c = 0; c < division->comms->len; c++)
+		post_drafts(division, own_comm(meetings, c),
+			    meetings->comms[own_comm(meetings, c)->index]->drafts, parcels);
+
+	g_auto(Parcel) received = team_exchange(division->team, parcels);
+
+	for (struct draft draft; parcel_has_more(&received);) {
+		CARRY(&received, draft);
+		g_array_append_val(meetings->comms[draft.comm]->drafts, draft);
+	}
+}
+
+static void merge_comm(void *data, size_t item, unsigned worker)
+{
+	const struct meetings *meetings = data;
+	const struct comm *comm = own_comm(meetings, item);
+	struct matched_comm *matched = meetings->comms[comm->index];
+	unsigned step = meetings->round->step;
+	struct matched_stream *stream = NULL;
+
+	for (unsigned d = 0; d < matched->drafts->len; d++) {
+		const struct draft *draft = &g_array_index(matched->drafts, struct draft, d);
+		uint64_t seq = draft->seat.meeting.seq;
+		struct page *page;
+
+		if (!stream || stream->stream.key != draft->stream)
+			stream = find_stream(matched, comm, draft->stream);
+		wake(matched, stream);
+		page = pages_get(stream->pages, seq, &matched->shelf);
+		page->used_step = step;
+		seat_merge(&page->seats[seq % PAGE_SEATS], &draft->seat,
+			   stream->stream.numbering == NT_BY_EXCHANGE);
+		count_arrivals(stream, &page->seats[seq % PAGE_SEATS], step);
+	}
+	g_array_set_size(matched->drafts, 0);
+	if (matched->shelf.has_drafts)
+		close_streams(meetings, matched);
+}
+
+void meetings_convene(struct meetings *meetings, Workers *workers,
+		      const struct meeting_round *round, const struct audience *audience)
+{
+	meetings->round = round;
+	meetings->audience = audience;
+	workers_run(workers, meetings->division->comms->len, join_comm, meetings);
+	if (meetings->division->team->size == 1)
+		return;
+	exchange_drafts(meetings);
+	workers_run(workers, meetings->division->comms->len, merge_comm, meetings);
 }
 
 bool meetings_exchange_is_stuck(struct meetings *meetings, const struct comm *comm, uint64_t seq)
 {
-	uint64_t key =
-		key_of(&(struct stream){ .func = NT_ALL_TO_ALL, .numbering = NT_BY_EXCHANGE });
+	uint64_t key = key_of(NT_ALL_TO_ALL, NT_BY_EXCHANGE, 0, 0);
 	const struct matched_stream *stream =
-		g_hash_table_lookup(meetings->comms[comm->index].streams, &key);
-	unsigned index = stream ? page_index(stream, seq / PAGE_SEATS) : 0;
-	const struct meeting *meeting;
+		g_hash_table_lookup(meetings->comms[comm->index]->streams, &key);
+	const struct page *page = stream ? pages_find(stream->pages, seq) : NULL;
 
-	if (!stream || index == stream->pages->len ||
-	    page_at(stream, index)->number != seq / PAGE_SEATS)
-		return false;
-	meeting = &page_at(stream, index)->seats[seq % PAGE_SEATS].meeting;
-	return meeting->arrived && meeting->stuck;
-}
-
-int64_t meeting_transfer_ns(const struct meeting *meeting)
-{
-	if (!meeting_is_fully_timed(meeting))
-		return meeting->complete && meeting->timed == 1 && meeting->arrived == 1
-			       ? meeting->shortest_ns
-			       : -1;
-	if (meeting->aligned)
-		return MAX(meeting->last_end_ns - meeting->start.ns,
-			   meeting->barrier ? meeting->shortest_ns : 0);
-	return meeting->barrier ? meeting->shortest_ns : -1;
+	return page && page->seats[seq % PAGE_SEATS].meeting.arrived &&
+	       page->seats[seq % PAGE_SEATS].meeting.stuck;
 }

@@ -1,11 +1,15 @@
-/* Matches operations across ranks. A meeting keeps only sums and extremes of its members, so the
- * order in which they arrive does not matter and its size does not grow with their number. */
+/* Matches operations across ranks, and tells when no one else will join a meeting. Where a
+ * communicator is split between processes, each seats its own members in drafts, and all merge
+ * everybody's drafts, so that all have the meetings that one process would. */
 #ifndef ANALYZER_MEETINGS_H
 #define ANALYZER_MEETINGS_H
 
+#include "analyzer/run/audience.h"
 #include "analyzer/run/batch.h"
+#include "analyzer/run/division.h"
+#include "analyzer/run/workers.h"
 
-struct meetings *meetings_new(const struct launch *launch);
+struct meetings *meetings_new(const Division *division);
 void meetings_free(struct meetings *meetings);
 
 /* From any thread. NULL for a message whose peer is not known. */
@@ -14,24 +18,21 @@ struct stream *meetings_stream(struct meetings *meetings, const struct op_shape 
 /* Queues an aligned batch's rows for their communicators. Runs alone. */
 void meetings_offer(struct meetings *meetings, struct batch *batch);
 
+/* The same in every process. */
 struct meeting_round {
 	unsigned step;
 	unsigned oldest_step_in_use; /* batches joined earlier have all been delivered */
 	int64_t now_ns;		     /* rows up to about here have been offered */
 	bool last;
 	bool saw_everything; /* with `last`: a member that has not come never did */
-	void (*report)(void *data, const struct stream *stream, const struct meeting *meeting);
-	void *data;
 };
 
-/* Joins a communicator's queued rows, and reports the meetings that no one else will join. */
-void meetings_convene(struct meetings *meetings, unsigned comm, const struct meeting_round *round);
+/* Joins the queued rows, and tells the audience of the meetings that no one else will join. */
+void meetings_convene(struct meetings *meetings, Workers *workers,
+		      const struct meeting_round *round, const struct audience *audience);
 
 /* Whether no one else will join these rows' meetings. */
 bool stream_run_is_final(const struct stream_run *run);
-
-/* When it counts as having happened. */
-int64_t meeting_time(const struct meeting *meeting);
 
 /* After the last round: whether that all-to-all is known to have hung. */
 bool meetings_exchange_is_stuck(struct meetings *meetings, const struct comm *comm, uint64_t seq);

@@ -1,5 +1,8 @@
 analyzer_sources += files(
-  'reader.c', 'workers.c',
+  'reader.c', 'workers.c', 'orders.c',
+  # Opening a run.
   'discover.c', 'summary.c', 'run.c', 'launches.c', 'comms.c', 'numbering.c', 'limits.c',
-  'batch.c', 'clock_pair.c', 'clocks.c', 'meetings.c', 'sweep.c', 'traffic.c',
-  '../cli/selection.c')
+  'roster.c',
+  # Sweeping a launch.
+  'batch.c', 'clock_pair.c', 'sightings.c', 'clocks.c', 'seat.c', 'pages.c', 'meetings.c',
+  'traffic.c', 'track.c', 'division.c', 'handover.c', 'sweep.c')

@@ -59,6 +59,9 @@ static bool open_segment(struct cursor *cursor, Reader *reader)
 		return true;
 	reader_rest(reader);
 	result = nt_scanner_open(&reader->scanner, segment->path);
+	if (reader->is_remote && !reader->error &&
+	    (result == -ENOENT || (result == 0 && reader->scanner.size < segment->size)))
+		fail(&reader->error, "%s: " NOT_SHARED, segment->path);
 	/* A running job removes its oldest segments. */
 	if (result != -ENOENT)
 		note_error(reader, segment->path, -result);

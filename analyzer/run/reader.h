@@ -11,7 +11,8 @@ typedef struct reader {
 	struct nt_scanner scanner;
 	struct nt_decoder *decoder;
 	const struct segment *open;
-	GError *error; /* the first file that could not be read */
+	GError *error;	/* the first file that could not be read */
+	bool is_remote; /* the files were listed on another host, which may see others */
 } Reader;
 
 /* A place in a trace. It holds no file open. */
@@ -29,6 +30,8 @@ struct cursor {
 void reader_init(Reader *reader);
 void reader_clear(Reader *reader);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, reader_clear)
+
+#define NOT_SHARED "not here as the first process sees it; --mpi needs a shared file system"
 
 /* Closes the file that it last used. */
 void reader_rest(Reader *reader);

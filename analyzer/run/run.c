@@ -2,6 +2,7 @@
 
 #include "analyzer/run/assembly.h"
 #include "analyzer/run/discover.h"
+#include "analyzer/run/orders.h"
 #include "analyzer/run/summary.h"
 #include "analyzer/run/workers.h"
 #include "analyzer/text/units.h"
@@ -9,8 +10,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* So many files' summaries pass between the processes at once. */
+enum { FILES_A_ROUND = 8192 };
+
 struct opening {
-	GPtrArray *paths;
+	char **paths;
 	struct summary *summaries;
 	Reader *readers;
 };
@@ -19,11 +23,30 @@ static void read_one(void *data, size_t item, unsigned worker)
 {
 	struct opening *opening = data;
 
-	summary_read(&opening->summaries[item], opening->paths->pdata[item],
-		     &opening->readers[worker]);
+	summary_read(&opening->summaries[item], opening->paths[item], &opening->readers[worker]);
 }
 
-static GArray *read_summaries(GPtrArray *paths, unsigned jobs)
+/* Each process reads a stretch of the files, so that the file system is asked for each once. */
+static void read_round(const Team *team, Workers *workers, struct opening all, size_t count)
+{
+	size_t first = team_first_item(team, team->self, count),
+	       end = team_first_item(team, team->self + 1, count);
+	g_auto(Parcel) parcel = { 0 };
+
+	workers_run(workers, end - first, read_one,
+		    &(struct opening){ all.paths + first, all.summaries + first, all.readers });
+	if (team->size == 1)
+		return;
+	for (size_t i = first; i < end; i++) {
+		summary_carry(&parcel, &all.summaries[i]);
+		summary_clear(&all.summaries[i]);
+	}
+	team_share(team, &parcel);
+	for (size_t i = 0; i < count; i++)
+		summary_carry(&parcel, &all.summaries[i]);
+}
+
+static GArray *read_summaries(const Team *team, GPtrArray *paths, unsigned jobs)
 {
 	GArray *summaries = g_array_sized_new(FALSE, FALSE, sizeof(struct summary), paths->len);
 	g_autofree Reader *readers = g_new(Reader, jobs);
@@ -31,10 +54,16 @@ static GArray *read_summaries(GPtrArray *paths, unsigned jobs)
 
 	g_array_set_size(summaries, paths->len);
 	g_array_set_clear_func(summaries, (GDestroyNotify)summary_clear);
-	for (unsigned i = 0; i < jobs; i++)
+	for (unsigned i = 0; i < jobs; i++) {
 		reader_init(&readers[i]);
-	workers_run(workers, paths->len, read_one,
-		    &(struct opening){ paths, (struct summary *)summaries->data, readers });
+		readers[i].is_remote = team->self != TEAM_LEAD;
+	}
+	for (unsigned done = 0; done < paths->len; done += FILES_A_ROUND)
+		read_round(team, workers,
+			   (struct opening){ (char **)paths->pdata + done,
+					     &g_array_index(summaries, struct summary, done),
+					     readers },
+			   MIN(paths->len - done, FILES_A_ROUND));
 	for (unsigned i = 0; i < jobs; i++)
 		reader_clear(&readers[i]);
 	return summaries;
@@ -227,16 +256,11 @@ static bool assemble(Run *run, GPtrArray *usable, GError **error)
 	return false;
 }
 
-Run *run_open(char *const *paths, unsigned jobs, GError **error)
+Run *run_open_together(const Team *team, GPtrArray *files, GHashTable *named, unsigned jobs,
+		       GError **error)
 {
-	g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GPtrArray) files = discover_traces(paths, named, error);
-
-	if (!files)
-		return NULL;
-
-	g_autoptr(GArray) summaries = read_summaries(files, CLAMP(jobs, 1, files->len));
-	g_autoptr(Run) run = g_new(Run, 1);
+	g_autoptr(GArray) summaries = read_summaries(team, files, CLAMP(jobs, 1, files->len));
+	g_autoptr(Run) run = g_new0(Run, 1);
 
 	run->launches = g_ptr_array_new_with_free_func(launch_free);
 	run->contexts = g_ptr_array_new_with_free_func(context_free);
@@ -247,8 +271,25 @@ Run *run_open(char *const *paths, unsigned jobs, GError **error)
 	return usable && assemble(run, usable, error) ? g_steal_pointer(&run) : NULL;
 }
 
+Run *run_open(char *const *paths, unsigned jobs, GError **error)
+{
+	g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) files = discover_traces(paths, named, error);
+
+	if (!files)
+		return NULL;
+
+	unsigned number = order_opening(files, jobs);
+	Run *run = run_open_together(orders_team(), files, named, jobs, error);
+
+	if (run)
+		run->number = number;
+	return run;
+}
+
 void run_free(Run *run)
 {
+	order_closing(run);
 	g_ptr_array_unref(run->launches);
 	g_ptr_array_unref(run->contexts);
 	g_ptr_array_unref(run->warnings);

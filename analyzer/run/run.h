@@ -95,6 +95,7 @@ typedef struct run {
 	GPtrArray *launches; /* struct launch, newest first */
 	GPtrArray *contexts; /* struct context; those of kind "node" can make a launch */
 	GPtrArray *warnings; /* lines for the user; reading adds more */
+	unsigned number; /* by which the other processes know it; 0 has this one read it alone */
 } Run;
 
 /* Paths are directories, searched recursively, or trace files. */

@@ -52,9 +52,14 @@ static const struct nt_found *frame_at(GArray *frames, int index)
 	return &g_array_index(frames, struct nt_found, index);
 }
 
+static GHashTable *facts_new(void)
+{
+	return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
 static void take_facts(struct summary *summary, const struct nt_fact *rows, size_t count)
 {
-	summary->facts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	summary->facts = facts_new();
 	for (size_t i = 0; i < count; i++)
 		g_hash_table_insert(summary->facts, g_utf8_make_valid(rows[i].key, -1),
 				    g_utf8_make_valid(rows[i].value, -1));
@@ -262,18 +267,23 @@ static void free_comm_name(void *row)
 	g_free((char *)((struct nt_communicator *)row)->name);
 }
 
-void summary_read(struct summary *summary, const char *path, Reader *reader)
+static void summary_init(struct summary *summary)
 {
-	int error = -nt_scanner_open(&reader->scanner, path);
-
 	*summary = (struct summary){
-		.segment.path = g_strdup(path),
 		.comms = g_array_new(FALSE, TRUE, sizeof(struct nt_communicator)),
 		.open_operations = g_array_new(FALSE, FALSE, sizeof(struct nt_operation)),
 		.open_transfers = g_array_new(FALSE, FALSE, sizeof(struct nt_transfer)),
 		.open_messages = g_array_new(FALSE, FALSE, sizeof(struct nt_messages)),
 	};
 	g_array_set_clear_func(summary->comms, free_comm_name);
+}
+
+void summary_read(struct summary *summary, const char *path, Reader *reader)
+{
+	int error = -nt_scanner_open(&reader->scanner, path);
+
+	summary_init(summary);
+	summary->segment.path = g_strdup(path);
 	if (!error) {
 		summary->segment.size = reader->scanner.size;
 		summary->problem = check_head(summary, &reader->scanner);
@@ -284,14 +294,55 @@ void summary_read(struct summary *summary, const char *path, Reader *reader)
 	}
 	if (error) {
 		g_free(summary->problem);
-		summary->problem = g_strdup(g_strerror(error));
-		summary->unreadable = error != ENOENT;
+		summary->problem = g_strdup(
+			error == ENOENT && reader->is_remote ? NOT_SHARED : g_strerror(error));
+		summary->unreadable = error != ENOENT || reader->is_remote;
 	} else if (!summary->problem && !summary->facts) {
 		summary->problem = g_strdup("cut or damaged before it says who wrote it");
 	} else if (!summary->problem) {
 		summary->segment.number =
 			CLAMP(fact_number(summary->facts, "segment", 0), 0, G_MAXINT);
 	}
+}
+
+static void carry_facts(Parcel *parcel, struct summary *summary)
+{
+	unsigned count = 0;
+	g_autofree void **keys =
+		summary->facts ? g_hash_table_get_keys_as_array(summary->facts, &count) : NULL;
+
+	CARRY(parcel, count);
+	if (parcel->incoming && count)
+		summary->facts = facts_new();
+	for (unsigned i = 0; i < count; i++) {
+		char *key = carry_text(parcel, keys ? keys[i] : NULL);
+		char *value = carry_text(parcel, g_hash_table_lookup(summary->facts, key));
+
+		if (parcel->incoming)
+			g_hash_table_insert(summary->facts, key, value);
+	}
+}
+
+void summary_carry(Parcel *parcel, struct summary *summary)
+{
+	if (parcel->incoming)
+		summary_init(summary);
+	CARRY(parcel, summary->segment);
+	summary->segment.path = carry_text(parcel, summary->segment.path);
+	summary->problem = carry_text(parcel, summary->problem);
+	CARRY(parcel, summary->unreadable);
+	carry_facts(parcel, summary);
+	carry_array(parcel, summary->comms);
+	for (unsigned i = 0; i < summary->comms->len; i++) {
+		struct nt_communicator *row =
+			&g_array_index(summary->comms, struct nt_communicator, i);
+
+		row->name = carry_text(parcel, (char *)row->name);
+	}
+	CARRY(parcel, summary->last);
+	for (unsigned table = NT_OPEN_OPERATIONS; table <= NT_OPEN_MESSAGES; table++)
+		carry_array(parcel, open_array(summary, table));
+	CARRY(parcel, summary->open_lost);
 }
 
 void summary_clear(struct summary *summary)

@@ -3,6 +3,7 @@
 #define ANALYZER_SUMMARY_H
 
 #include "analyzer/run/reader.h"
+#include "analyzer/team/parcel.h"
 
 struct summary {
 	struct segment segment;
@@ -18,6 +19,8 @@ struct summary {
 };
 
 void summary_read(struct summary *summary, const char *path, Reader *reader);
+/* An incoming parcel fills in a zeroed summary. */
+void summary_carry(Parcel *parcel, struct summary *summary);
 void summary_clear(struct summary *summary);
 
 /* `fallback` unless the fact is there and is a whole number. */

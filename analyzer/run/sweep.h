@@ -5,6 +5,7 @@
 #define ANALYZER_SWEEP_H
 
 #include "analyzer/run/run.h"
+#include "analyzer/team/parcel.h"
 
 /* A row is in the range if it ended there or, where its end is not known, was issued there. */
 struct sweep_range {
@@ -17,8 +18,8 @@ struct sweep_range {
  * one of its ranks to another. */
 struct stream {
 	const struct comm *comm;
-	unsigned index; /* dense within a sweep, but in no fixed order */
-	uint8_t func;	/* NT_SEND for messages */
+	uint64_t key; /* unique in its communicator */
+	uint8_t func; /* NT_SEND for messages */
 	uint8_t numbering;
 	int source, destination; /* ranks in the communicator, only for messages */
 };
@@ -58,7 +59,6 @@ struct meeting {
 	int64_t shortest_ns, longest_ns;
 	struct latest issue; /* of all members */
 	uint64_t seq;
-	uint64_t signature;
 	uint64_t size; /* as nccl-tests counts it; summed over the members of an all-to-all */
 	int64_t wait_bound_ns; /* how far clock error can move a wait */
 	bool stuck;	       /* a member was still in it well after the others had ended */
@@ -102,7 +102,26 @@ struct visitor {
 	 * about a second apart: closer where much happened, further where nothing happened. False
 	 * stops the sweep. */
 	bool (*step)(void *data, int64_t done_ns, GError **error);
+
+	/* Under --mpi, a sweep is spread over the processes if all its visitors have a kind. The
+	 * others begin theirs with a copy of the plain bytes at `setup`, which lie in `data`. */
+	const struct visitor_kind *kind;
+	void *setup;
+	size_t setup_size;
 };
+
+/* For a visitor without `step` whose `meeting` and `messages` keep what they learn by communicator,
+ * and whose other callbacks keep it by rank. At the end, what each process has is carried to the
+ * lead. A folder's meson.build lists NAME in `visitor_kinds` for a `NAME_kind`. */
+struct visitor_kind {
+	struct visitor (*begin)(const struct launch *launch);
+	void (*free)(void *data);
+	void (*carry_rank)(Parcel *parcel, void *data, const struct rank *rank); /* or NULL */
+	void (*carry_comm)(Parcel *parcel, void *data, const struct comm *comm); /* or NULL */
+};
+
+/* Returns this process's pointer to it. It may be NULL. */
+const struct comm *carry_comm(Parcel *parcel, const struct launch *launch, const struct comm *comm);
 
 /* How each host's clock was aligned. */
 struct clock_report {
@@ -158,6 +177,16 @@ static inline int64_t meeting_wait_ns(const struct meeting *meeting, int64_t sta
 }
 
 /* From the last start to the last end; -1 if that is not known. */
-int64_t meeting_transfer_ns(const struct meeting *meeting);
+static inline int64_t meeting_transfer_ns(const struct meeting *meeting)
+{
+	if (!meeting_is_fully_timed(meeting))
+		return meeting->complete && meeting->timed == 1 && meeting->arrived == 1
+			       ? meeting->shortest_ns
+			       : -1;
+	if (meeting->aligned)
+		return MAX(meeting->last_end_ns - meeting->start.ns,
+			   meeting->barrier ? meeting->shortest_ns : 0);
+	return meeting->barrier ? meeting->shortest_ns : -1;
+}
 
 #endif

@@ -1,5 +1,6 @@
 #include "analyzer/run/traffic.h"
 
+#include "analyzer/run/handover.h"
 #include "analyzer/run/meetings.h"
 
 #include <string.h>
@@ -65,6 +66,8 @@ static void deliver(const struct audience *audience, const struct rank *rank,
 		if (kept++ != i)
 			memcpy((char *)rows + (kept - 1) * size, (char *)rows + i * size, size);
 	}
+	if (table == NT_MESSAGES && audience->mailbag)
+		kept = mailbag_take(audience->mailbag, rank, rows, kept);
 	for (const struct visitor *visitor = audience->visitors;
 	     kept && visitor < audience->visitors + audience->count; visitor++) {
 		if (!visitor_wants(visitor, table))
@@ -106,6 +109,15 @@ void traffic_release(struct traffic **held, const struct audience *audience,
 		*held = block->next;
 		g_free(block);
 	}
+}
+
+size_t traffic_size(const struct traffic *held)
+{
+	size_t size = 0;
+
+	for (; held; held = held->next)
+		size += held->frame.rows * nt_table(held->frame.table)->row_size;
+	return size;
 }
 
 void traffic_discard(struct traffic *held)

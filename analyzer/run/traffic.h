@@ -2,13 +2,8 @@
 #ifndef ANALYZER_TRAFFIC_H
 #define ANALYZER_TRAFFIC_H
 
+#include "analyzer/run/audience.h"
 #include "analyzer/run/batch.h"
-
-struct audience {
-	const struct visitor *visitors;
-	size_t count;
-	const struct sweep_range *range;
-};
 
 /* A rank's blocks that wait for its clock to be tied; NULL when there are none. */
 struct traffic;
@@ -22,6 +17,7 @@ void traffic_take(struct traffic **held, const struct audience *audience, const 
 /* Delivers the blocks that ended before `before_ns`. */
 void traffic_release(struct traffic **held, const struct audience *audience,
 		     const struct rank *rank, const struct clock_model *model, int64_t before_ns);
+size_t traffic_size(const struct traffic *held);
 void traffic_discard(struct traffic *held);
 
 /* The transfers and messages that were in flight at the end. */

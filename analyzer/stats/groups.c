@@ -1,8 +1,7 @@
 /* The tables that count each collective, and each message, once. */
+#include "analyzer/run/keys.h"
 #include "analyzer/stats/parts.h"
 #include "analyzer/stats/tally.h"
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 enum { EXACT_SIZES = 64 };
 
@@ -33,11 +32,6 @@ static void group_free(void *data)
 
 	g_clear_pointer(&group->tallies, g_array_unref);
 	g_free(group);
-}
-
-static unsigned key_hash(const void *key)
-{
-	return *(const uint64_t *)key * 0x9e3779b97f4a7c15u >> 32;
 }
 
 static struct group *group_of(struct comm_groups *comm, unsigned func, int source, int destination)
@@ -118,6 +112,44 @@ static void on_messages(void *data, const struct rank *rank, const struct nt_mes
 	}
 }
 
+static void carry_group(Parcel *parcel, void *item, void *unused)
+{
+	struct group *group = item;
+
+	if (!group->tallies)
+		return;
+	if (parcel->incoming)
+		group->tallies = tallies_new();
+	carry_array(parcel, group->tallies);
+	for (unsigned i = 0; i < group->tallies->len; i++) {
+		struct tally *tally = &g_array_index(group->tallies, struct tally, i);
+
+		sketch_carry(parcel, &tally->time);
+		sketch_carry(parcel, &tally->wait);
+		sketch_carry(parcel, &tally->transfer);
+	}
+}
+
+static void carry_groups(Parcel *parcel, void *data, const struct comm *comm)
+{
+	carry_set(parcel, ((struct groups *)data)->comms[comm->index].groups, sizeof(struct group),
+		  carry_group, NULL);
+}
+
+static void groups_free(void *data)
+{
+	struct groups *groups = data;
+
+	for (unsigned c = 0; c < groups->launch->comms->len; c++) {
+		g_hash_table_unref(groups->comms[c].groups);
+		g_mutex_clear(&groups->comms[c].lock);
+	}
+	g_free(groups->comms);
+	g_free(groups);
+}
+
+const struct visitor_kind groups_kind = { groups_begin, groups_free, .carry_comm = carry_groups };
+
 struct visitor groups_begin(const struct launch *launch)
 {
 	struct groups *groups = g_new(struct groups, 1);
@@ -126,8 +158,9 @@ struct visitor groups_begin(const struct launch *launch)
 	groups->comms = g_new0(struct comm_groups, launch->comms->len);
 	for (unsigned c = 0; c < launch->comms->len; c++)
 		groups->comms[c].groups =
-			g_hash_table_new_full(key_hash, g_int64_equal, group_free, NULL);
-	return (struct visitor){ groups, .meeting = on_meeting, .messages = on_messages };
+			g_hash_table_new_full(hash_of_key, g_int64_equal, group_free, NULL);
+	return (struct visitor){ groups, .meeting = on_meeting, .messages = on_messages,
+				 .kind = &groups_kind };
 }
 
 static int by_size(const void *left, const void *right)
@@ -221,17 +254,16 @@ static void finish_group(const struct comm *comm, struct group *group, GTree *br
 
 void groups_end(void *data, Stats *stats)
 {
-	g_autofree struct groups *groups = data;
+	struct groups *groups = data;
 	g_autoptr(GTree) breakdown = g_tree_new_full(breakdown_order, NULL, g_free, NULL);
 
 	for (unsigned c = 0; c < groups->launch->comms->len; c++) {
-		g_autoptr(GHashTable) table = groups->comms[c].groups;
+		GHashTable *table = groups->comms[c].groups;
 		g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(table), by_key);
 
 		for (GList *item = sorted; item; item = item->next)
 			finish_group(groups->launch->comms->pdata[c], item->data, breakdown, stats);
-		g_mutex_clear(&groups->comms[c].lock);
 	}
 	g_tree_foreach(breakdown, finish_breakdown, stats);
-	g_free(groups->comms);
+	groups_free(groups);
 }

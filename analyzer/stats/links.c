@@ -1,4 +1,5 @@
 /* The table of network links. Inside a host NCCL reports no transfers, so there are no links. */
+#include "analyzer/run/keys.h"
 #include "analyzer/stats/fit.h"
 #include "analyzer/stats/parts.h"
 #include "analyzer/stats/union.h"
@@ -22,14 +23,9 @@ static void link_free(void *data)
 	g_free(data);
 }
 
-static unsigned key_hash(const void *key)
-{
-	return *(const uint64_t *)key * 0x9e3779b97f4a7c15u >> 32;
-}
-
 static GHashTable *table_new(void)
 {
-	return g_hash_table_new_full(key_hash, g_int64_equal, link_free, NULL);
+	return g_hash_table_new_full(hash_of_key, g_int64_equal, link_free, NULL);
 }
 
 static struct link *link_between(GHashTable *links, int source, int destination)
@@ -48,7 +44,8 @@ static struct link *link_between(GHashTable *links, int source, int destination)
 static struct link *link_of(void *data, const struct rank *rank, unsigned comm, int source,
 			    int destination)
 {
-	return link_between(((GHashTable **)data)[rank->index], member_number(rank, comm, source),
+	return link_between(((GPtrArray *)data)->pdata[rank->index],
+			    member_number(rank, comm, source),
 			    member_number(rank, comm, destination));
 }
 
@@ -83,13 +80,28 @@ static void on_channels(void *data, const struct rank *rank, const struct nt_cha
 			row->fastest_bytes, row->fastest_ns);
 }
 
+static void carry_link(Parcel *parcel, void *link, void *unused)
+{
+	union_carry(parcel, &((struct link *)link)->open);
+}
+
+static void carry_links(Parcel *parcel, void *by_rank, const struct rank *rank)
+{
+	carry_set(parcel, ((GPtrArray *)by_rank)->pdata[rank->index], sizeof(struct link),
+		  carry_link, NULL);
+}
+
+const struct visitor_kind links_kind = { links_begin, (GDestroyNotify)g_ptr_array_unref,
+					 carry_links };
+
 struct visitor links_begin(const struct launch *launch)
 {
-	GHashTable **by_rank = g_new(GHashTable *, launch->ranks->len);
+	GPtrArray *by_rank = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
 
 	for (unsigned r = 0; r < launch->ranks->len; r++)
-		by_rank[r] = table_new();
-	return (struct visitor){ by_rank, .transfers = on_transfers, .channels = on_channels };
+		g_ptr_array_add(by_rank, table_new());
+	return (struct visitor){ by_rank, .transfers = on_transfers, .channels = on_channels,
+				 .kind = &links_kind };
 }
 
 static void add_link(void *key, void *value, void *links)
@@ -109,20 +121,16 @@ static void add_link(void *key, void *value, void *links)
 
 static int by_key(const void *a, const void *b)
 {
-	uint64_t left = ((const struct link *)a)->key, right = ((const struct link *)b)->key;
-
-	return (left > right) - (left < right);
+	return ORDER(((const struct link *)a)->key, ((const struct link *)b)->key);
 }
 
 void links_end(void *data, Stats *stats)
 {
-	g_autofree GHashTable **by_rank = data;
+	g_autoptr(GPtrArray) by_rank = data;
 	g_autoptr(GHashTable) links = table_new();
 
-	for (unsigned r = 0; r < stats->launch->ranks->len; r++) {
-		g_hash_table_foreach(by_rank[r], add_link, links);
-		g_hash_table_unref(by_rank[r]);
-	}
+	for (unsigned r = 0; r < by_rank->len; r++)
+		g_hash_table_foreach(by_rank->pdata[r], add_link, links);
 
 	g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(links), by_key);
 

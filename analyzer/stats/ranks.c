@@ -8,9 +8,14 @@ struct rank_tally {
 	struct time_union busy, waiting;
 };
 
+static struct rank_tally *tally_of(GArray *tallies, const struct rank *rank)
+{
+	return &g_array_index(tallies, struct rank_tally, rank->index);
+}
+
 static void on_operations(void *data, const struct op_batch *batch)
 {
-	struct rank_tally *kept = (struct rank_tally *)data + batch->rank->index, tally = *kept;
+	struct rank_tally *kept = tally_of(data, batch->rank), tally = *kept;
 
 	union_shift(&tally.busy, batch->jump_ns);
 	union_shift(&tally.waiting, batch->jump_ns);
@@ -26,48 +31,78 @@ static void on_operations(void *data, const struct op_batch *batch)
 		}
 		tally.result.operations++;
 		tally.result.bytes += shape->size + (batch->sent ? batch->sent[i] : 0);
-		if (!shape->gpu_timed)
+		if (!shape->gpu_timed) {
+			tally.result.lost_times += (shape->keys.flags & NT_PARTIAL) != 0;
 			continue;
+		}
 		wait_ns = meeting ? meeting_wait_ns(meeting, start_ns, end_ns) : -1;
 		/* A better lower bound than its own end stamp. */
 		end_ns = MAX(end_ns, start_ns + wait_ns);
 		sketch_add(&tally.time, end_ns - start_ns);
 		union_add(&tally.busy, start_ns, end_ns);
-		if (wait_ns < 0)
+		if (G_UNLIKELY(wait_ns < 0)) {
+			tally.result.unknown_waits += shape->comm->size > 1;
 			continue;
+		}
 		sketch_add(&tally.wait, wait_ns);
 		union_add(&tally.waiting, start_ns, start_ns + wait_ns);
 	}
 	*kept = tally;
 }
 
-struct visitor ranks_begin(const struct launch *launch)
+static void carry_tally(Parcel *parcel, void *data, const struct rank *rank)
 {
-	return (struct visitor){ g_new0(struct rank_tally, launch->ranks->len),
-				 .operations = on_operations };
+	struct rank_tally *tally = tally_of(data, rank);
+
+	CARRY(parcel, tally->result);
+	sketch_carry(parcel, &tally->time);
+	sketch_carry(parcel, &tally->wait);
+	union_carry(parcel, &tally->busy);
+	union_carry(parcel, &tally->waiting);
 }
 
-static struct distribution finish(struct sketch *sketch, struct time_union *covered)
+static void clear_tally(void *data)
+{
+	struct rank_tally *tally = data;
+
+	sketch_clear(&tally->time);
+	sketch_clear(&tally->wait);
+	union_clear(&tally->busy);
+	union_clear(&tally->waiting);
+}
+
+const struct visitor_kind ranks_kind = { ranks_begin, (GDestroyNotify)g_array_unref, carry_tally };
+
+struct visitor ranks_begin(const struct launch *launch)
+{
+	GArray *tallies =
+		g_array_sized_new(FALSE, TRUE, sizeof(struct rank_tally), launch->ranks->len);
+
+	g_array_set_size(tallies, launch->ranks->len);
+	g_array_set_clear_func(tallies, clear_tally);
+	return (struct visitor){ tallies, .operations = on_operations, .kind = &ranks_kind };
+}
+
+static struct distribution finish(const struct sketch *sketch, const struct time_union *covered)
 {
 	struct distribution distribution = sketch_distribution(sketch);
 
 	if (distribution.count)
 		distribution.total = covered->total_ns;
-	sketch_clear(sketch);
-	union_clear(covered);
 	return distribution;
 }
 
 void ranks_end(void *data, Stats *stats)
 {
-	g_autofree struct rank_tally *tallies = data;
+	g_autoptr(GArray) tallies = data;
 
-	for (unsigned r = 0; r < stats->launch->ranks->len; r++) {
-		struct rank_stats *result = &tallies[r].result;
+	for (unsigned r = 0; r < tallies->len; r++) {
+		struct rank_tally *tally = &g_array_index(tallies, struct rank_tally, r);
+		struct rank_stats *result = &tally->result;
 
 		result->rank = stats->launch->ranks->pdata[r];
-		result->time = finish(&tallies[r].time, &tallies[r].busy);
-		result->wait = finish(&tallies[r].wait, &tallies[r].waiting);
+		result->time = finish(&tally->time, &tally->busy);
+		result->wait = finish(&tally->wait, &tally->waiting);
 		result->timed = result->time.count;
 		stats->operations += result->operations;
 		stats->timed += result->timed;

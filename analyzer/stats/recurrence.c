@@ -19,6 +19,14 @@ static uint64_t mixed(uint64_t key, uint64_t more)
 	return (key + more) * 0x9e3779b97f4a7c15u >> 8;
 }
 
+static void enlist(Recurrences *all, struct recurrence *kind)
+{
+	kind->stretches = g_array_new(FALSE, TRUE, sizeof(struct step_stretch));
+	kind->rhythm = g_array_new(FALSE, FALSE, sizeof(float));
+	g_hash_table_add(all->by_key, kind);
+	g_ptr_array_add(all->all, kind);
+}
+
 static struct recurrence *recurrence_of(Recurrences *all, uint64_t key,
 					const struct op_shape *shape, bool is_sequence)
 {
@@ -27,17 +35,9 @@ static struct recurrence *recurrence_of(Recurrences *all, uint64_t key,
 	if (kind || all->all->len == MOST_KINDS)
 		return kind;
 	kind = g_new(struct recurrence, 1);
-	*kind = (struct recurrence){
-		key,
-		is_sequence ? 0 : shape->size,
-		shape->keys.func,
-		is_sequence,
-		.stretches = g_array_new(FALSE, TRUE, sizeof(struct step_stretch)),
-		.steps_a_stretch = 1,
-		.rhythm = g_array_new(FALSE, FALSE, sizeof(float)),
-	};
-	g_hash_table_add(all->by_key, kind);
-	g_ptr_array_add(all->all, kind);
+	*kind = (struct recurrence){ key, is_sequence ? 0 : shape->size, shape->keys.func,
+				     is_sequence, .steps_a_stretch = 1 };
+	enlist(all, kind);
 	return kind;
 }
 
@@ -115,7 +115,7 @@ static void on_operations(void *data, const struct op_batch *batch)
 {
 	Recurrences *all = data;
 
-	if (batch->rank != all->rank)
+	if (batch->rank->index != all->rank)
 		return;
 
 	g_autofree struct recurrence **kinds = g_new0(struct recurrence *, batch->shape_count);
@@ -141,14 +141,45 @@ static void on_operations(void *data, const struct op_batch *batch)
 	}
 }
 
+static void carry_recurrences(Parcel *parcel, void *data, const struct rank *rank)
+{
+	Recurrences *all = data;
+	unsigned count = all->all->len;
+
+	if (rank->index != all->rank)
+		return;
+	CARRY_FROM(parcel, all, rank);
+	CARRY(parcel, count);
+	for (unsigned k = 0; k < count; k++) {
+		struct recurrence *kind =
+			parcel->incoming ? g_new(struct recurrence, 1) : all->all->pdata[k];
+
+		CARRY(parcel, *kind);
+		if (parcel->incoming)
+			enlist(all, kind);
+		sketch_carry(parcel, &kind->intervals);
+		carry_array(parcel, kind->stretches);
+		carry_array(parcel, kind->rhythm);
+	}
+}
+
+static struct visitor begin_for_lead(const struct launch *launch)
+{
+	return recurrences_begin(NULL);
+}
+
+const struct visitor_kind recurrences_kind = { begin_for_lead, (GDestroyNotify)recurrences_free,
+					       carry_recurrences };
+
 struct visitor recurrences_begin(const struct rank *rank)
 {
 	Recurrences *all = g_new(Recurrences, 1);
 
-	*all = (Recurrences){ rank, g_hash_table_new(g_int64_hash, g_int64_equal),
-			      g_ptr_array_new_with_free_func(recurrence_free), INT64_MAX,
-			      .all_timed = true };
-	return (struct visitor){ all, .operations = on_operations };
+	*all = (Recurrences){ g_hash_table_new(g_int64_hash, g_int64_equal),
+			      g_ptr_array_new_with_free_func(recurrence_free),
+			      rank ? rank->index : G_MAXUINT, INT64_MAX, .all_timed = true };
+	return (struct visitor){ all, .operations = on_operations, .kind = &recurrences_kind,
+				 .setup = &all->rank, .setup_size = sizeof(all->rank) };
 }
 
 void recurrences_free(Recurrences *all)

@@ -24,16 +24,16 @@ struct recurrence {
 };
 
 typedef struct recurrences {
-	const struct rank *rank;
 	GHashTable *by_key;
 	GPtrArray *all;
+	unsigned rank; /* its index, or G_MAXUINT */
 	int64_t first_ns, last_ns;
 	int64_t delay_ns; /* all that single ranks have kept the others waiting */
 	bool all_timed;	  /* so that the delay is known */
 	uint64_t last_messages[2];
 } Recurrences;
 
-/* The visitor's data is the result. */
+/* The visitor's data is the result. `rank` may be NULL. */
 struct visitor recurrences_begin(const struct rank *rank);
 void recurrences_free(Recurrences *recurrences);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recurrences, recurrences_free)

@@ -73,6 +73,13 @@ struct distribution sketch_distribution(const struct sketch *sketch)
 				      sketch->max_ns };
 }
 
+void sketch_carry(Parcel *parcel, struct sketch *sketch)
+{
+	CARRY(parcel, *sketch);
+	sketch->buckets =
+		carry_block(parcel, sketch->buckets, sketch->length * sizeof(*sketch->buckets));
+}
+
 void sketch_clear(struct sketch *sketch)
 {
 	g_free(sketch->buckets);

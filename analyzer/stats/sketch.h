@@ -2,7 +2,7 @@
 #ifndef ANALYZER_SKETCH_H
 #define ANALYZER_SKETCH_H
 
-#include <glib.h>
+#include "analyzer/team/parcel.h"
 #include <stdint.h>
 
 enum { SKETCH_BITS = 5 };
@@ -41,6 +41,7 @@ static inline void sketch_add(struct sketch *sketch, int64_t ns)
 void sketch_merge(struct sketch *sketch, const struct sketch *other);
 double sketch_percentile(const struct sketch *sketch, double percent);
 struct distribution sketch_distribution(const struct sketch *sketch);
+void sketch_carry(Parcel *parcel, struct sketch *sketch); /* into an empty one */
 void sketch_clear(struct sketch *sketch);
 
 #endif

@@ -2,7 +2,9 @@
 
 #include "analyzer/run/limits.h"
 #include "analyzer/stats/parts.h"
+#include "analyzer/text/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 struct stats_collector {
@@ -60,12 +62,36 @@ static void note(Stats *stats, const char *sentence)
 	g_ptr_array_add(stats->notes, g_strdup(sentence));
 }
 
+static void explain_short_totals(Stats *stats)
+{
+	uint64_t lost_times = 0, unknown_waits = 0;
+
+	for (unsigned r = 0; r < stats->ranks->len; r++) {
+		lost_times += g_array_index(stats->ranks, struct rank_stats, r).lost_times;
+		unknown_waits += g_array_index(stats->ranks, struct rank_stats, r).unknown_waits;
+	}
+	if (lost_times)
+		g_ptr_array_add(
+			stats->notes,
+			g_strdup_printf(
+				"Some kernel events of %" PRIu64
+				" operation%s never came, so the ranks' totals lack that time.",
+				lost_times, text_plural(lost_times)));
+	if (unknown_waits)
+		g_ptr_array_add(stats->notes,
+				g_strdup_printf("The ranks' totals lack the wait of %" PRIu64
+						" operation%s, for want of another member's time "
+						"on the same clock.",
+						unknown_waits, text_plural(unknown_waits)));
+}
+
 static void explain_gaps(Stats *stats)
 {
 	bool untimed_row = false, lower_bound = false, no_latency = false;
 
 	limits_of_data(stats->launch, stats->notes);
 	limits_of_recording(stats->launch, stats->notes);
+	explain_short_totals(stats);
 	for (unsigned i = 0; i < stats->collectives->len; i++) {
 		const struct collective_stats *row =
 			&g_array_index(stats->collectives, struct collective_stats, i);

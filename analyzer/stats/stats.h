@@ -49,6 +49,8 @@ struct breakdown_stats {
 struct rank_stats {
 	const struct rank *rank;
 	uint64_t operations, bytes, timed, unfinished;
+	uint64_t lost_times;		/* untimed because some of their kernel events never came */
+	uint64_t unknown_waits;		/* of the timed */
 	struct distribution time, wait; /* the totals are unions */
 };
 

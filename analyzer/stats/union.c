@@ -63,6 +63,13 @@ void union_shift(struct time_union *covered, int64_t ns)
 		covered->forgotten_until_ns += ns;
 }
 
+void union_carry(Parcel *parcel, struct time_union *covered)
+{
+	if (parcel->incoming)
+		*covered = (struct time_union){ 0 };
+	CARRY(parcel, covered->total_ns);
+}
+
 void union_clear(struct time_union *covered)
 {
 	g_free(covered->spans);

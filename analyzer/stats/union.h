@@ -3,7 +3,7 @@
 #ifndef ANALYZER_UNION_H
 #define ANALYZER_UNION_H
 
-#include <glib.h>
+#include "analyzer/team/parcel.h"
 #include <stdint.h>
 
 /* Starts zeroed. */
@@ -35,6 +35,8 @@ static inline void union_add(struct time_union *covered, int64_t start_ns, int64
 
 /* Moves what it remembers, when the clock has jumped. */
 void union_shift(struct time_union *covered, int64_t ns);
+/* Only the total arrives, in place of whatever was there. */
+void union_carry(Parcel *parcel, struct time_union *covered);
 void union_clear(struct time_union *covered);
 
 #endif

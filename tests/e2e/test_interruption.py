@@ -1,6 +1,5 @@
 """Long work on a terminal: its progress line, and Ctrl-C. A slow disk makes the work long."""
 import os
-import pathlib
 import pty
 import re
 import select
@@ -17,14 +16,6 @@ from servers import serving
 
 PROGRESS = re.compile(rb"\x1b\[K[A-Z][a-z ]+: \d+(%| s)\r")
 FILES = 60
-
-
-@pytest.fixture(scope="module")
-def slow_disk(tmp_path_factory):
-    library = tmp_path_factory.mktemp("slow") / "slow_disk.so"
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library,
-                    pathlib.Path(__file__).with_name("slow_disk.c")], check=True)
-    return [f"LD_PRELOAD={library}", "ASAN_OPTIONS=verify_asan_link_order=0"]
 
 
 @pytest.fixture(scope="module")

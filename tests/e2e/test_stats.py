@@ -30,6 +30,24 @@ def test_waiting_is_told_from_transfer(start, offset, tmp_path):
         assert rank["wait_us"]["total"] == pytest.approx(true["wait_ns"] / 1000, rel=0.01)
 
 
+def test_the_waits_of_a_first_step_longer_than_the_clocks_take_to_settle(tmp_path):
+    truth = simulate(tmp_path, hosts=4, gpus=2, tp=2, steps=6, step_time="40s", start=1790000000,
+                     fault="straggler:rank=5,share=0.3")
+    stats = ncclana_json("stats", tmp_path)
+    for rank, true in zip(stats["ranks"], truth["ranks"]):
+        assert rank["wait_us"]["total"] == pytest.approx(true["wait_ns"] / 1000, rel=0.01)
+    assert not any("lack the wait" in note for note in stats["notes"])
+
+
+def test_waits_that_are_not_known_are_counted_in_a_note(tmp_path):
+    for level in "timed", "calls":
+        simulate(tmp_path / level, hosts=2, gpus=1, workload="ddp", start=1790000000, level=level)
+    stats = ncclana_json("stats", min((tmp_path / "timed").rglob("*.nctr")),
+                         max((tmp_path / "calls").rglob("*.nctr")))
+    timed = stats["ranks"][0]["operations"]
+    assert any(f"lack the wait of {timed} operations" in note for note in stats["notes"])
+
+
 def test_bandwidth_does_not_fall_with_a_straggler(tmp_path):
     rates = []
     for name, faults in (("healthy", []), ("slow", ["straggler:rank=1,share=0.5"])):

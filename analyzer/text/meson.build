@@ -1,0 +1,1 @@
+analyzer_sources += files('json.c', 'progress.c', 'table.c', 'units.c')
