@@ -19,11 +19,14 @@ libm = cc.find_library('m')
 subdir('formats/trace')
 subdir('recorder')
 subdir('recorder/bench')
-subdir('samples')
+if get_option('analyzer') or get_option('tests').enabled()
+  subdir('samples')
+endif
 
 if get_option('analyzer')
   glib = dependency('glib-2.0', version: '>= 2.68')
   jansson = dependency('jansson')
+  protoc = find_program('protoc-c', 'protoc') # conda-forge has only the second
   foreach folder : ['imports', 'benchmark', 'exports', 'ldms', 'metrics', 'profile']
     subdir('formats' / folder)
   endforeach

@@ -1,7 +1,7 @@
 perfetto_messages = custom_target('perfetto messages',
   input: 'perfetto.proto',
   output: ['perfetto.pb-c.c', 'perfetto.pb-c.h'],
-  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@',
+  command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@',
             '@INPUT@'])
 
 # Debian's plain `hdf5` is whichever flavour was installed last, and may need MPI.

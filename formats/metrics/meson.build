@@ -1,7 +1,7 @@
 remote_messages = custom_target('remote-write messages',
   input: 'remote.proto',
   output: ['remote.pb-c.c', 'remote.pb-c.h'],
-  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@',
+  command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@',
             '@INPUT@'])
 
 metrics_libraries = [glib, dependency('libprotobuf-c'), cc.find_library('snappy')]
