@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Sourced by the other scripts: moves to the project's root, installs packages, and builds.
+# Sourced by the other scripts: moves to the project's root, installs packages, builds, and
+# starts a server.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -56,4 +57,26 @@ build() {
 		cat "$folder/build.log" >&2
 		return 1
 	fi
+}
+
+# start_prometheus: sets $url to one on loopback, whose files go into the current folder.
+start_prometheus() {
+	local port=19090
+	while (: </dev/tcp/127.0.0.1/$port) 2>/dev/null; do port=$((port + 1)); done
+	url=http://127.0.0.1:$port
+	export no_proxy=127.0.0.1
+	prometheus --config.file=/dev/null --storage.tsdb.path=prometheus-data \
+		--web.listen-address="127.0.0.1:$port" --web.enable-remote-write-receiver \
+		>prometheus.log 2>&1 &
+	prometheus=$!
+	for _ in $(seq 150); do
+		! curl -sf "$url/-/ready" >/dev/null || return 0
+		sleep 0.2
+	done
+	cat prometheus.log >&2
+	return 1
+}
+
+stop_prometheus() {
+	[ -z "${prometheus-}" ] || { kill "$prometheus" && wait "$prometheus"; } || true
 }
