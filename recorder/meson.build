@@ -7,8 +7,9 @@ plugin_sources = files(
   # Between the threads.
   'plugin/clock.c', 'plugin/queue.c', 'plugin/warning.c',
   # On our own.
-  'writer/writer.c', 'writer/join.c', 'writer/pending.c', 'writer/progress.c', 'writer/retire.c',
-  'writer/backlog.c', 'writer/stage.c', 'writer/totals.c',
+  'writer/writer.c', 'writer/backlog.c', 'writer/members.c', 'writer/join.c', 'writer/pending.c',
+  'writer/open_work.c', 'writer/progress.c', 'writer/retire.c',
+  'writer/stage.c', 'writer/transfers.c', 'writer/totals.c',
   'writer/gpu_clock.c', 'writer/lane.c', 'writer/sheet.c', 'writer/stamps.c',
   'writer/identity.c', 'writer/spool.c')
 

@@ -1,7 +1,7 @@
 subdir('standin')
 
 host_library = static_library('host', 'host/fail.c', 'host/machine.c', 'host/profiler.c',
-                              'host/shared_memory.c', 'host/writer_watch.c',
+                              'host/numbers.c', 'host/shared_memory.c', 'host/writer_watch.c',
                               include_directories: root)
 # Linked whole and exported, so that the plugin finds the drivers' clock before libc's.
 nccl_host = declare_dependency(

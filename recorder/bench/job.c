@@ -1,5 +1,6 @@
 #include "recorder/bench/job.h"
 
+#include "recorder/bench/give_up.h"
 #include "recorder/bench/place.h"
 
 #include <limits.h>

@@ -1,4 +1,5 @@
 /* ncclrec-bench. It prints nccl-tests' table, so whatever reads that reads this. */
+#include "recorder/bench/give_up.h"
 #include "recorder/bench/pattern.h"
 
 #include <limits.h>

@@ -15,7 +15,7 @@ if (nccl.found() and cudart.found()
     and cc.check_header('nccl.h', args: cuda_include, required: wanted))
   # It runs with the NCCL that it was built against, unless LD_LIBRARY_PATH names another.
   nccl_bench = executable('ncclrec-bench',
-    'functions.c', 'job.c', 'main.c', 'options.c', 'pattern.c', 'place.c',
+    'functions.c', 'give_up.c', 'job.c', 'main.c', 'options.c', 'pattern.c', 'place.c',
     '../../formats/trace/names.c', launcher_sources,
     include_directories: root, c_args: cuda_include, dependencies: [nccl, cudart, libm],
     install: true, install_rpath: ':'.join(cuda_folders))

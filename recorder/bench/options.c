@@ -1,11 +1,11 @@
 #include "recorder/bench/options.h"
 
 #include "recorder/bench/functions.h"
+#include "recorder/bench/give_up.h"
 
 #include <ctype.h>
 #include <getopt.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,18 +28,6 @@ static const char usage[] =
 	"      --root HOST:PORT   where rank 0 listens; needed only under mpirun on several hosts\n"
 	"      --timeout SECONDS  gives up on a size, or on connecting, after this long (600)\n\n"
 	"Exit status: 0 fine, 1 a result was wrong, 2 it could not run.\n";
-
-void give_up(const char *format, ...)
-{
-	char cause[512];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(cause, sizeof(cause), format, arguments);
-	va_end(arguments);
-	fprintf(stderr, "ncclrec-bench: %s\n", cause);
-	exit(EXIT_TROUBLE);
-}
 
 /* K, M and G multiply by 1024, as in nccl-tests. */
 static double whole_number(const char *option, const char *text, double least, double most)

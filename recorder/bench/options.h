@@ -4,8 +4,6 @@
 
 #include <stddef.h>
 
-enum { EXIT_WRONG = 1, EXIT_TROUBLE = 2 };
-
 struct options {
 	size_t min_bytes, max_bytes;
 	unsigned factor, iterations, warmups, timeout_s;
@@ -15,8 +13,5 @@ struct options {
 };
 
 struct options options_parse(int argc, char **argv);
-
-/* Prints one line, and exits with EXIT_TROUBLE without waiting for the other ranks. */
-_Noreturn void give_up(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

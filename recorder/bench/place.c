@@ -1,6 +1,6 @@
 #include "recorder/bench/place.h"
 
-#include "recorder/bench/options.h"
+#include "recorder/bench/give_up.h"
 #include "recorder/launcher.h"
 
 #include <stdio.h>

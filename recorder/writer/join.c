@@ -3,16 +3,13 @@
 #include "recorder/plugin/clock.h"
 #include "recorder/plugin/proxy.h"
 #include "recorder/plugin/shared.h"
-#include "recorder/plugin/warning.h"
 #include "recorder/writer/totals.h"
+#include "recorder/writer/transfers.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { RECENT_GROUPS = 64 };
 
-static struct member *members[COMM_SLOTS];
-static unsigned slots_used, live_comms;
 static int64_t latest_ns;
 
 /* A group's stop names only the first of its communicators, so the others look it up here. */
@@ -23,191 +20,14 @@ static struct {
 
 void join_start(void)
 {
-	memset(members, 0, slots_used * sizeof(*members));
 	memset(returns, 0, sizeof(returns));
-	slots_used = live_comms = 0;
+	members_forget_all();
 	pending_forget_all();
 }
 
 int64_t join_latest_ns(void)
 {
 	return latest_ns;
-}
-
-bool join_has_live_comms(void)
-{
-	return live_comms;
-}
-
-struct member *join_member(unsigned slot)
-{
-	return members[slot] && members[slot]->lane ? members[slot] : NULL;
-}
-
-unsigned join_slots_used(void)
-{
-	return slots_used;
-}
-
-static struct member *member_in(unsigned slot)
-{
-	if (!members[slot])
-		members[slot] = calloc(1, sizeof(**members));
-	if (members[slot])
-		members[slot]->comm = comm_in_slot(slot);
-	slots_used = most(slots_used, slot + 1);
-	return members[slot];
-}
-
-/* How well a lane suits a communicator. Several ranks of one cannot share a lane. Without CUDA to
- * name the GPU, the same rank in a like communicator is the best sign. */
-static int suitability(const struct lane *lane, const struct gpu *gpu,
-		       const struct open_message *open)
-{
-	int score = 1;
-
-	if (lane->gpu.device != gpu->device || lane->comm_count == NT_NO_COMM)
-		return 0;
-	for (size_t i = 0; open->identified && i < lane->comm_count; i++) {
-		const struct nt_communicator *comm = &lane->comms[i];
-
-		if (!comm->closed_ns && comm->id == open->id && comm->rank != open->rank &&
-		    comm->ranks == open->ranks)
-			return 0;
-		if (comm->rank == open->rank && comm->ranks == open->ranks)
-			score = 2;
-	}
-	return score;
-}
-
-static struct lane *lane_for(const struct gpu *gpu, const struct open_message *open)
-{
-	struct lane *best = NULL;
-	int best_score = 0;
-
-	for (struct lane *lane = lanes_first(); lane; lane = lane->next) {
-		int score = suitability(lane, gpu, open);
-
-		best = score > best_score ? lane : best;
-		best_score = most(score, best_score);
-	}
-	return best ? best : lane_new(gpu, latest_ns);
-}
-
-static bool enrol(struct member *member, struct lane *lane, const struct open_message *open)
-{
-	struct nt_communicator *comms =
-		realloc(lane->comms, (lane->comm_count + 1) * sizeof(*comms));
-
-	if (!comms)
-		return false;
-	comms[lane->comm_count] = (struct nt_communicator){
-		.id = open->id,
-		.name = open->name[0] ? strdup(open->name) : NULL,
-		.opened_ns = latest_ns,
-		.rank = open->rank,
-		.ranks = open->ranks,
-		.nodes = open->nodes,
-		.index = lane->comm_count,
-	};
-	lane->comms = comms;
-	lane->identity_changed = true;
-	lane->live_comms++;
-	member->index = lane->comm_count++;
-	member->lane = lane;
-	return true;
-}
-
-static void on_open(const struct open_message *open)
-{
-	struct member *member = member_in(message_slot(&open->head)),
-		      *unknown = member_in(UNKNOWN_SLOT);
-	struct lane *lane = NULL;
-
-	latest_ns = clock_time_ns(open->tick);
-	if (member && !member->live) {
-		*member = (struct member){
-			.comm = member->comm,
-			.gpu = open->gpu,
-			.live = true,
-			.seen_dropped_operations = member->seen_dropped_operations,
-			.seen_dropped_events = member->seen_dropped_events,
-			.seen_dropped_tasks = member->seen_dropped_tasks,
-		};
-		live_comms++;
-	}
-	if (member && unknown)
-		lane = lane_for(&member->gpu, open);
-	if (!lane || (open->identified && !enrol(member, lane, open))) {
-		warn_once("a communicator is not recorded: no memory");
-		return;
-	}
-	/* Before v4 a rank that hangs before its first operation must still be seen to live. */
-	if (!open->identified) {
-		member->waiting_lane = lane;
-		lane->live_comms++;
-	} else if (member->waiting_lane) {
-		member->waiting_lane->live_comms--;
-		member->waiting_lane = NULL;
-	}
-	unknown->lane = lanes_first();
-	unknown->index = NT_NO_COMM;
-}
-
-static void count_drops(struct member *member)
-{
-	uint64_t operations = ACQUIRE(member->comm->dropped_operations),
-		 events = ACQUIRE(member->comm->dropped_events);
-	struct lane *lane = member->lane;
-
-	if (operations != member->seen_dropped_operations)
-		warn_once("the writer fell behind: operations were dropped "
-			  "(NCCL_REC_OVERFLOW=block prevents that)");
-	lane->counts.dropped_operations += operations - member->seen_dropped_operations;
-	lane->counts.dropped_events += events - member->seen_dropped_events;
-	member->seen_dropped_operations = operations;
-	member->seen_dropped_events = events;
-	if (member->index != NT_NO_COMM &&
-	    PEEK(member->comm->notes) & ~lane->comms[member->index].notes) {
-		lane->comms[member->index].notes |= PEEK(member->comm->notes);
-		lane->identity_changed = true;
-	}
-}
-
-void join_count_drops(struct lane *lane)
-{
-	for (unsigned slot = 0; slot < slots_used; slot++)
-		if (members[slot] && members[slot]->lane == lane)
-			count_drops(members[slot]);
-}
-
-void join_release(struct member *member)
-{
-	struct lane *lane = member->lane ? member->lane : member->waiting_lane;
-
-	if (member->lane) {
-		count_drops(member);
-		lane->comms[member->index].closed_ns = member->closed_ns;
-		lane->identity_changed = true;
-	}
-	if (lane)
-		lane->live_comms--;
-	live_comms--;
-	member->lane = member->waiting_lane = NULL;
-	member->live = member->closing = false;
-	comm_recycle(member->comm);
-}
-
-static void on_close(const struct time_message *close)
-{
-	struct member *member = members[message_slot(&close->head)];
-
-	if (!member || !member->live)
-		return;
-	member->closed_ns = latest_ns = clock_time_ns(close->tick);
-	member->closing = true;
-	if (!member->lane)
-		join_release(member);
 }
 
 static bool group_returned(struct member *member)
@@ -218,6 +38,16 @@ static bool group_returned(struct member *member)
 		member->returned_ns = returns[member->group % RECENT_GROUPS].ns;
 	}
 	return member->group_returned;
+}
+
+static void on_return(struct member *member, const struct time_message *message)
+{
+	uint32_t group = message->head.number;
+
+	returns[group % RECENT_GROUPS].group = group;
+	returns[group % RECENT_GROUPS].ns = message->tick ? clock_time_ns(message->tick) : 0;
+	if (member)
+		group_returned(member);
 }
 
 /* A kernel launch that no task followed: a graph capture, or a call queued behind a replay. Its
@@ -402,7 +232,7 @@ static void on_transfer(struct member *member, const struct transfer_progress *p
 
 static void on_event(const struct event_message *message)
 {
-	struct member *member = join_member(message_slot(&message->head));
+	struct member *member = member_in_slot(message_slot(&message->head));
 	struct lane *lane = member ? member->lane : lanes_first();
 	struct nt_event *row =
 		lane ? lane_row(lane, NT_EVENTS, clock_time_ns(message->event.time_ns)) : NULL;
@@ -424,31 +254,27 @@ static void note_activity(struct member *member, uint64_t tick)
 
 void join_message(const struct message *message)
 {
-	struct member *member = join_member(message_slot(message));
+	struct member *member = member_in_slot(message_slot(message));
 	const void *body = message;
 
 	switch (message_kind(message)) {
 	case MESSAGE_OPEN:
-		on_open(body);
+		latest_ns = clock_time_ns(((const struct open_message *)body)->tick);
+		members_open(body, latest_ns);
 		return;
 	case MESSAGE_CLOSE:
-		on_close(body);
+		latest_ns = clock_time_ns(((const struct time_message *)body)->tick);
+		members_close(message_slot(message), latest_ns);
 		return;
 	case MESSAGE_EVENT:
 		on_event(body);
 		return;
 	case MESSAGE_RETURN:
-		returns[message->number % RECENT_GROUPS].group = message->number;
-		returns[message->number % RECENT_GROUPS].ns =
-			((const struct time_message *)body)->tick
-				? clock_time_ns(((const struct time_message *)body)->tick)
-				: 0;
-		if (member)
-			group_returned(member);
+		on_return(member, body);
 		return;
 	case MESSAGE_TRANSFER:
 		/* Before v4, a proxy may work for another rank before its own has said anything. */
-		member = member ? member : join_member(UNKNOWN_SLOT);
+		member = member ? member : member_in_slot(UNKNOWN_SLOT);
 		break;
 	default:
 		break;

@@ -95,7 +95,8 @@ struct pending *pending_find(const struct member *member, enum stage stage, uint
 	return pending;
 }
 
-void pending_remove(struct lane *lane, struct pending **link)
+/* `link` points to it in its lane. */
+static void take_off_lane(struct lane *lane, struct pending **link)
 {
 	struct pending *pending = *link;
 
@@ -149,4 +150,19 @@ int64_t pending_network_end_ns(const struct pending *pending)
 	for (const struct folded_transfer *t = pending->transfers; t; t = t->next)
 		end_ns = most(end_ns, t->row.start_ns + t->row.duration_ns);
 	return end_ns;
+}
+
+void pending_sweep(struct lane *lane, void (*decide)(struct pending *, int64_t), int64_t now_ns)
+{
+	for (struct pending **link = &lane->first_pending; *link;) {
+		struct pending *pending = *link;
+
+		if (pending->stage != STAGE_GONE &&
+		    (!pending->leader || pending->leader == pending))
+			decide(pending, now_ns);
+		if (pending->stage == STAGE_GONE)
+			take_off_lane(lane, link);
+		else
+			link = &pending->next;
+	}
 }

@@ -1,43 +1,8 @@
-/* Operations that the writer has heard of and not yet written, and their communicators. */
+/* Operations that the writer has heard of and not yet written. */
 #ifndef REC_PENDING_H
 #define REC_PENDING_H
 
-#include "recorder/plugin/comms.h"
-#include "recorder/writer/lane.h"
-
-/* The writer's side of a communicator. */
-struct member {
-	struct comm *comm;
-	struct lane *lane;	   /* NULL until it is identified */
-	struct lane *waiting_lane; /* until then, the one that it keeps alive */
-	struct gpu gpu;
-	uint16_t index; /* in the lane's table */
-	bool live, closing;
-	int64_t closed_ns;
-	uint64_t seen_dropped_operations, seen_dropped_events, seen_dropped_tasks;
-
-	/* The latest group of calls, and those of them that have not become tasks. */
-	uint32_t group;
-	bool group_launched, group_has_tasks, group_returned;
-	int64_t group_ns, returned_ns;
-	struct pending *first_call;
-
-	uint32_t last_task, last_plan, open_batch;
-	uint64_t last_replay_id;
-	int64_t batch_ns;
-	bool had_kernels, had_transfers, had_bare_calls, suspect;
-	bool network_is_busy; /* with one of the tasks looked at so far */
-
-	/* A communicator's kernels run in turn, so one that has run tells that the earlier are
-	 * over. */
-	uint32_t ran_task, ran_plan;
-	int64_t ran_ns;
-	uint32_t given_up_task; /* the latest that retired without all its events */
-
-	uint32_t stamped_task, stamped_plan;
-	uint64_t stamped_gpu_ns;
-	unsigned stale_in_a_row;
-};
+#include "recorder/writer/members.h"
 
 struct folded_transfer {
 	struct folded_transfer *next;
@@ -78,8 +43,8 @@ struct pending *pending_new(struct member *member, int64_t issue_ns);
 void pending_file(struct pending *pending, enum stage stage, uint32_t number);
 struct pending *pending_find(const struct member *member, enum stage stage, uint32_t number);
 
-/* Takes it off its lane, where `link` points to it. */
-void pending_remove(struct lane *lane, struct pending **link);
+/* Calls `decide` for each operation, an all-to-all once, and frees those that have retired. */
+void pending_sweep(struct lane *lane, void (*decide)(struct pending *, int64_t), int64_t now_ns);
 
 void pending_merge_kernel(struct pending *pending, const struct kernel_progress *progress);
 

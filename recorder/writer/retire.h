@@ -1,5 +1,4 @@
-/* Turns pending operations into rows: for good when they are over, and at each flush as a list of
- * what is still in flight. */
+/* Writes pending operations for good: when they are over, or their communicator or process ends. */
 #ifndef REC_RETIRE_H
 #define REC_RETIRE_H
 
@@ -11,6 +10,5 @@
 void retire_settled(int64_t now_ns, bool queue_is_known);
 
 void retire_at_exit(int64_t now_ns);
-void retire_list_open(struct lane *lane, int64_t now_ns);
 
 #endif

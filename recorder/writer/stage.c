@@ -4,6 +4,7 @@
 #include "recorder/plugin/shared.h"
 #include "recorder/writer/progress.h"
 #include "recorder/writer/totals.h"
+#include "recorder/writer/transfers.h"
 
 /* With no known cause, this many stale stamps in a row mean that the GPU's timer was set back. */
 enum { STALE_UNTIL_BELIEVED = 64 };

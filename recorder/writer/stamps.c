@@ -1,8 +1,7 @@
 #include "recorder/writer/stamps.h"
 
 #include "recorder/plugin/shared.h"
-
-enum { GPU_UNIT_NS = 32, HOST_UNIT_NS = 1024 };
+#include "recorder/writer/rounding.h"
 
 /* A kernel cannot start before its call. Where no cause of stale stamps is known, only a gross
  * breach counts: before v5 the call's time is not known, only that of the launch. */

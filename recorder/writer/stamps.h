@@ -7,10 +7,4 @@
 /* Fills in the times of a sheet of operations, and rounds them to what the format keeps. */
 void stamps_to_host(struct lane *lane, struct sheet *sheet);
 
-/* Rounding is what lets noisy times compress. */
-static inline int64_t round_to(int64_t ns, int64_t unit)
-{
-	return (ns + unit / 2) & -unit;
-}
-
 #endif

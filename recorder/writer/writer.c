@@ -6,6 +6,7 @@
 #include "recorder/writer/backlog.h"
 #include "recorder/writer/identity.h"
 #include "recorder/writer/join.h"
+#include "recorder/writer/open_work.h"
 #include "recorder/writer/retire.h"
 
 #include <pthread.h>
@@ -68,9 +69,9 @@ static void flush(bool last)
 
 		if (!lane_is_active(lane))
 			continue;
-		join_count_drops(lane);
+		members_count_drops(lane);
 		lane_seal_all(lane);
-		retire_list_open(lane, now_ns);
+		open_work_list(lane, now_ns);
 		lane_heartbeat(lane, now_ns, lane->live_comms ? ending : NT_FINALIZED);
 	}
 }
@@ -90,7 +91,7 @@ static bool anything_to_write(void)
 	for (struct lane *lane = lanes_first(); lane; lane = lane->next)
 		if (lane_is_active(lane))
 			return true;
-	return join_has_live_comms();
+	return members_any_live();
 }
 
 static void *write_forever(void *unused)

@@ -12,8 +12,4 @@ void *allocate(size_t count, size_t size);
 /* Makes room for element `index` of an array, which may move. New elements are zero. */
 void *make_room(void *array, size_t *capacity, size_t index, size_t size);
 
-int64_t integer_option(const char *name, const char *text, int64_t least, int64_t most);
-/* "50ms", "1.5s" or plain seconds, in nanoseconds; -1 if it is none of these. */
-int64_t parse_duration(const char *text);
-
 #endif

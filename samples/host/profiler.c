@@ -155,11 +155,6 @@ static bool reports(int sampled_mask, uint64_t type)
 	return type & interfaces[interface].types && sampled_mask & bits_implying(type);
 }
 
-bool profiler_wants(enum event_type type)
-{
-	return reports(current_mask(), type);
-}
-
 /* NCCL reads the mask once a call; everything that comes of the call goes by that reading. */
 static int mask_for(struct communicator *comm, uint64_t type, struct event *parent)
 {

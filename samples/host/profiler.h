@@ -44,8 +44,6 @@ int profiler_configure(const struct profiler_options *options);
 void profiler_init(struct communicator *comm);
 void profiler_finalize(struct communicator *comm);
 
-/* Whether the plugin now asks for this type. */
-bool profiler_wants(enum event_type type);
 /* `parent` and `group` may be NULL. Fills in the descriptor's handles. */
 void profiler_start(struct communicator *comm, struct event *event, struct event *parent,
 		    const struct event *group, struct descriptor *descriptor);

@@ -2,6 +2,7 @@
 
 #include "samples/host/fail.h"
 #include "samples/host/machine.h"
+#include "samples/host/numbers.h"
 
 #include <dirent.h>
 #include <fcntl.h>

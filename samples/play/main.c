@@ -1,5 +1,6 @@
 #include "samples/host/fail.h"
 #include "samples/host/machine.h"
+#include "samples/host/numbers.h"
 #include "samples/play/perform.h"
 #include "samples/play/transcript.h"
 

@@ -1,6 +1,7 @@
 #include "samples/sim/settings.h"
 
 #include "samples/host/fail.h"
+#include "samples/host/numbers.h"
 
 #include <stdbool.h>
 #include <stdio.h>

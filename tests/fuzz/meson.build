@@ -26,7 +26,7 @@ targets = {
       '../../recorder/plugin/settings.c', '../../samples/play/transcript.c',
       '../../samples/sim/faults.c', '../../samples/sim/job.c', '../../samples/sim/options.c',
       '../../samples/sim/routes.c', '../../samples/sim/settings.c',
-      '../../samples/sim/workload.c')],
+      '../../samples/sim/workload.c', '../../samples/host/numbers.c')],
     'replaces': ['allocate', 'exit', 'free'],
   },
 }

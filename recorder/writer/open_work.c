@@ -1,0 +1,123 @@
+#include "recorder/writer/open_work.h"
+
+#include "recorder/plugin/clock.h"
+#include "recorder/plugin/kernels.h"
+#include "recorder/plugin/proxy.h"
+#include "recorder/writer/progress.h"
+#include "recorder/writer/stage.h"
+#include "recorder/writer/transfers.h"
+
+static bool count_open_transfer(const struct transfer_progress *progress, void *now_ns)
+{
+	struct member *member = member_in_slot(route_slot(progress->route));
+	struct pending *pending =
+		member && progress->task ? pending_find(member, STAGE_TASK, progress->task) : NULL;
+
+	if (pending) {
+		member->had_transfers = true;
+		pending->open_transfers++;
+		pending->begun_transfers += progress->begin_tick != 0;
+	}
+	/* Some transports start proxy operations that never do anything, and never stop. */
+	return member && !pending && progress->task && !progress->begin_tick &&
+	       progress_task_is_overtaken(member, progress->task, 0, *(int64_t *)now_ns);
+}
+
+/* With a backlog, the callbacks' own tables are ahead of the messages handled so far. */
+static bool is_yet_to_come(uint64_t tick, int64_t now_ns)
+{
+	return tick && clock_time_ns(tick) > now_ns;
+}
+
+/* A connection carries its transfers in turn, so a task's may wait behind an earlier task's. */
+static void note_who_waits_in_line(struct lane *lane, int64_t now_ns)
+{
+	for (struct pending *pending = lane->first_pending; pending; pending = pending->next) {
+		if (pending->member->network_is_busy)
+			pending->in_line_ns = now_ns;
+		pending->member->network_is_busy |=
+			pending->begun_transfers || pending_is_in_backlog(pending);
+	}
+}
+
+void open_work_look(int64_t now_ns)
+{
+	for (struct lane *lane = lanes_first(); lane; lane = lane->next) {
+		for (struct pending *pending = lane->first_pending; pending;
+		     pending = pending->next) {
+			struct kernel_progress kernel;
+
+			pending->open_transfers = pending->begun_transfers = 0;
+			pending->member->network_is_busy = false;
+			if (pending->stage != STAGE_TASK)
+				continue;
+			if (pending->wants_kernel && !pending->kernel.end_tick &&
+			    kernel_peek(pending->member->comm, pending->number, &kernel) &&
+			    !is_yet_to_come(kernel.end_tick, now_ns))
+				pending_merge_kernel(pending, &kernel);
+			progress_note_ran(pending);
+		}
+	}
+	proxy_visit_open(count_open_transfer, &now_ns);
+	for (struct lane *lane = lanes_first(); lane; lane = lane->next)
+		note_who_waits_in_line(lane, now_ns);
+}
+
+static void write_open_transfer(const struct transfer_progress *progress, struct member *member,
+				enum nt_table_id table)
+{
+	struct pending *pending =
+		progress->task ? pending_find(member, STAGE_TASK, progress->task) : NULL;
+	struct nt_transfer row;
+
+	if (!progress->begin_tick)
+		return;
+	row = transfer_row(member, pending, progress);
+	transfer_write(member->lane, table, &row);
+}
+
+static bool abandon_transfer(const struct transfer_progress *progress, void *closing)
+{
+	struct member *member = closing;
+
+	if (route_slot(progress->route) != member->comm->slot)
+		return false;
+	write_open_transfer(progress, member, NT_TRANSFERS);
+	return true;
+}
+
+void open_work_abandon(struct member *member)
+{
+	proxy_visit_open(abandon_transfer, member);
+}
+
+static void list_operation(struct pending *pending, int64_t now_ns)
+{
+	const struct member *member = pending->member;
+
+	if (pending->stage != STAGE_CALL || !member->group_launched || member->group_has_tasks ||
+	    !member->group_returned)
+		stage_operation(pending, NT_OPEN_OPERATIONS, stage_status(pending), 0);
+}
+
+struct listing {
+	struct lane *lane;
+	int64_t now_ns;
+};
+
+static bool list_transfer(const struct transfer_progress *progress, void *data)
+{
+	const struct listing *listing = data;
+	struct member *member = member_in_slot(route_slot(progress->route));
+
+	if (member && member->lane == listing->lane &&
+	    !is_yet_to_come(progress->begin_tick, listing->now_ns))
+		write_open_transfer(progress, member, NT_OPEN_TRANSFERS);
+	return false;
+}
+
+void open_work_list(struct lane *lane, int64_t now_ns)
+{
+	pending_sweep(lane, list_operation, now_ns);
+	proxy_visit_open(list_transfer, &(struct listing){ lane, now_ns });
+}
