@@ -23,8 +23,10 @@ static const char *cell(const struct test *test, char **row, const char *column)
 /* Even a garbled row, so that none is skipped in silence. */
 static bool is_row(struct parser *parser, const char *text)
 {
-	return matches(parser,
-		       "(?i)^\"?(?:write|read)[\\s,;\"]+\\d|(?:[\\s,;\"]++\\d++\\.\\d++){6}", text);
+	return matches(
+		parser,
+		"(?i)^\"?(?:write|read)(?:\"?[,;]|[\\s\"]+\\d)|(?:[\\s,;\"]++\\d++\\.\\d++){6}",
+		text);
 }
 
 static bool read_row(struct parser *parser, struct test *test, char **row)

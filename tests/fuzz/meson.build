@@ -7,6 +7,11 @@ else
                                include_directories: root, dependencies: glib))
 endif
 
+on_runs = declare_dependency(
+  link_whole: static_library('decoders', 'decoders.c', include_directories: root, dependencies: glib),
+  link_args: ['-Wl,--wrap=nt_decoder_new', '-Wl,--wrap=nt_decoder_free'],
+  dependencies: analyzer)
+
 # `replaces` are the functions whose calls go to the target's own __wrap_NAME.
 targets = {
   'profile': { 'uses': profile_format },
@@ -40,5 +45,5 @@ foreach name, target : targets
     objects: target.get('objects', []),
     link_args: replacements,
     include_directories: root,
-    dependencies: [harness, target.get('uses', analyzer)])
+    dependencies: [harness, target.get('uses', on_runs)])
 endforeach
