@@ -7,8 +7,9 @@ enum { MOST_TRANSFERS = 4096 };
 
 static uint64_t key_of(const struct comm *comm, unsigned func, unsigned numbering, int peer)
 {
-	return ((uint64_t)comm->index << 32 | (nt_is_p2p(func) ? peer & 0xfffff : 0) << 12 |
-		func << 4 | (numbering & 15)) *
+	return ((uint64_t)comm->index << 32 |
+		(nt_is_p2p(func) ? (unsigned)peer & 0xfffff : 0) << 12 | func << 4 |
+		(numbering & 15)) *
 	       0x9e3779b97f4a7c15u;
 }
 

@@ -19,7 +19,7 @@ SOURCES(DECLARE)
 static const struct source *const sources[] = { SOURCES(LIST) };
 enum { SOURCE_COUNT = G_N_ELEMENTS(sources) };
 
-enum { SLICE_INTERVALS = 500, INTERVALS_WANTED = 500 };
+enum { SLICE_INTERVALS = 500, INTERVALS_WANTED = 500, MOST_DAYS = 366 };
 
 /* An interval stays open this long for the sweep's late rows, which would count in the next one. */
 #define LATE_ROWS_NS (8 * NS_PER_SECOND)
@@ -218,6 +218,11 @@ static void free_sources(Producer *producer)
 static bool sweep_to_limit(Producer *producer, struct launch *launch,
 			   const struct sweep_range *range, int64_t limit_ns, GError **error)
 {
+	if (limit_ns - producer->clocks->context.from_ns > NS_PER_SECOND * 86400 * MOST_DAYS)
+		return fail(error,
+			    "launch %s: longer than the limit of %d days for series; choose a part "
+			    "with --from and --to",
+			    launch->id, MOST_DAYS);
 	producer->limit_ns = limit_ns;
 	return sweep(launch, range, producer->visitors, SOURCE_COUNT + 1, NULL, error) &&
 	       close_intervals(producer, limit_ns, error);

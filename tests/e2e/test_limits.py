@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import dumps
-from crafted import TABLE, Trace
+from crafted import START_NS, TABLE, Trace
 from product import NCCLANA, ROOT, SANITIZED, environment
 
 MILLION = 10**6
@@ -126,6 +126,13 @@ def test_a_block_that_unpacks_to_gigabytes_costs_only_its_frame(tmp_path, claime
 def test_a_small_file_with_endless_rows_in_flight_is_refused(tmp_path):
     trace = Trace().identity([{"ranks": 1}]).equal_rows("open_operations", 1000).end()
     assert "more rows in flight than the limit" in refused("diagnose", trace.save(tmp_path / "a"))
+
+
+def test_series_of_a_launch_that_claims_decades_are_refused(tmp_path):
+    path = Trace().identity([{"ranks": 1}]).end(2 * START_NS).save(tmp_path / "a.nctr")
+    assert "limit of 366 days" in refused("export", path, "--format=openmetrics",
+                                          "-o", tmp_path / "metrics")
+    assert list(tmp_path.iterdir()) == [path]
 
 
 @uncapped

@@ -88,7 +88,7 @@ bool fuzz_input(const char *input, size_t size)
 	case 4:
 		return ON_RUN(report, "--json") && ON_RUN(info, "--json");
 	case 5:
-		return ON_RUN(export, "--format=openmetrics", "-o", "out");
+		return ON_RUN(export, "--format=openmetrics", "--to=5m", "-o", "out");
 	case 6:
 		return ON_RUN(export, "--format=perfetto", "-o", "out");
 	case 7:
