@@ -181,6 +181,7 @@ static void on_operations(void *data, const struct op_batch *batch)
 		else if (share && shape->counted)
 			add_untimed(&spot, batch, i, share);
 	}
+	union_forget(&timeline->busy, batch->later_from_ns);
 }
 
 static struct share *carry_share(Parcel *parcel, const struct launch *launch, struct share *share)

@@ -123,12 +123,55 @@ void batch_trim(struct batch *batch, int64_t from_ns, int64_t to_ns)
 		keep_rows(batch, is_in_range, (int64_t[]){ from_ns, to_ns });
 }
 
+static void find_span(struct batch *batch)
+{
+	const int64_t *restrict issue_ns = batch->issue_ns, *restrict end_ns = batch->end_ns;
+	int64_t oldest_ns = INT64_MAX, newest_ns = INT64_MIN;
+
+	for (size_t i = 0; i < batch->view.count; i++) {
+		oldest_ns = MIN(oldest_ns, MAX(issue_ns[i], end_ns[i]));
+		newest_ns = MAX(newest_ns, MAX(issue_ns[i], end_ns[i]));
+	}
+	batch->oldest_ns = oldest_ns;
+	batch->newest_ns = newest_ns;
+}
+
+#define COPY_COLUMN(name) memcpy(rest->name, batch->name + first, rows * sizeof(*rest->name))
+
+void batch_split(struct batch *batch, size_t first)
+{
+	size_t rows = batch->view.count - first, shapes = batch->view.shape_count;
+	struct batch *rest = batch_new(batch->view.rank, rows, shapes, batch->sent);
+
+	memcpy(rest->shapes, batch->shapes, shapes * sizeof(*rest->shapes));
+	COPY_COLUMN(shape);
+	COPY_COLUMN(id);
+	COPY_COLUMN(seq);
+	COPY_COLUMN(issue_ns);
+	COPY_COLUMN(start_ns);
+	COPY_COLUMN(end_ns);
+	COPY_COLUMN(meeting);
+	if (batch->sent) {
+		COPY_COLUMN(sent);
+		COPY_COLUMN(received);
+	}
+	rest->view.meeting = (const struct meeting *const *)rest->meeting;
+	rest->view.in_flight = batch->view.in_flight;
+	rest->joined_step = batch->joined_step;
+	rest->next = batch->next;
+	rest->view.later_from_ns = batch->view.later_from_ns;
+	find_span(rest);
+	for (size_t i = 0; i < rows; i++)
+		batch->view.later_from_ns = MIN(batch->view.later_from_ns, rest->start_ns[i]);
+	batch->view.count = first;
+	batch->next = rest;
+}
+
 /* end_ns holds the durations until now. */
 static void finish_times(struct batch *batch)
 {
 	int64_t *restrict issue_ns = batch->issue_ns, *restrict start_ns = batch->start_ns,
 			  *restrict end_ns = batch->end_ns;
-	int64_t oldest_ns = INT64_MAX, newest_ns = 0;
 	bool any_untimed = false;
 
 	for (size_t s = 0; s < batch->view.shape_count; s++)
@@ -143,11 +186,8 @@ static void finish_times(struct batch *batch)
 		issue_ns[i] &= TIME_MASK;
 		start_ns[i] &= TIME_MASK;
 		end_ns[i] = start_ns[i] + (end_ns[i] & DURATION_MASK);
-		oldest_ns = MIN(oldest_ns, MAX(issue_ns[i], end_ns[i]));
-		newest_ns = MAX(newest_ns, MAX(issue_ns[i], end_ns[i]));
 	}
-	batch->oldest_ns = oldest_ns;
-	batch->newest_ns = newest_ns;
+	find_span(batch);
 }
 
 /* A counting sort, so that matching works through one stream at a time. */
@@ -263,6 +303,8 @@ void batch_align(struct batch *batch, const struct clock_model *model)
 	shift_column(batch->issue_ns, batch->view.count, at_ns, offset_ns, rate);
 	shift_column(batch->start_ns, batch->view.count, at_ns, offset_ns, rate);
 	shift_column(batch->end_ns, batch->view.count, at_ns, offset_ns, rate);
+	if (batch->view.later_from_ns)
+		shift_column(&batch->view.later_from_ns, 1, at_ns, offset_ns, rate);
 	shift_column(&batch->oldest_ns, 1, at_ns, offset_ns, rate);
 	shift_column(&batch->newest_ns, 1, at_ns, offset_ns, rate);
 }

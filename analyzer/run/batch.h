@@ -30,7 +30,6 @@ struct stream_run {
 	struct stream *stream;
 	struct batch *batch;
 	unsigned begin, end;
-	uint64_t highest_seq; /* once joined */
 };
 
 struct batch {
@@ -57,6 +56,9 @@ struct batch *batch_decode(const struct rank *rank, struct nt_decoder *decoder, 
 struct batch *batch_of_rows(const struct rank *rank, const struct nt_operation *rows, size_t count,
 			    struct meetings *meetings);
 void batch_free(struct batch *batch);
+
+/* Moves the rows from `first` on to a new batch after it, which has no runs. */
+void batch_split(struct batch *batch, size_t first);
 
 void batch_align(struct batch *batch, const struct clock_model *model);
 

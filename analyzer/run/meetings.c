@@ -16,6 +16,7 @@ struct matched_stream {
 	uint64_t next_seq; /* everything below it is closed */
 	bool awake;
 	uint64_t newest_complete; /* + 1 */
+	uint64_t stuck_from, stuck_below;
 };
 
 struct matched_comm {
@@ -200,7 +201,7 @@ static void join_run(struct matched_comm *matched, struct stream_run *run, unsig
 	bool sums_sizes = stream->stream.numbering == NT_BY_EXCHANGE,
 	     drafting = matched->shelf.has_drafts;
 	struct batch *batch = run->batch;
-	uint64_t mark = clock_mark(batch), highest_seq = 0;
+	uint64_t mark = clock_mark(batch);
 	struct page *page = NULL;
 
 	wake(matched, stream);
@@ -209,7 +210,6 @@ static void join_run(struct matched_comm *matched, struct stream_run *run, unsig
 		uint64_t seq = batch->seq[row];
 		struct seat *seat;
 
-		highest_seq = MAX(highest_seq, seq);
 		batch->meeting[row] = NULL;
 		if (G_UNLIKELY(seq < stream->next_seq))
 			continue;
@@ -218,29 +218,41 @@ static void join_run(struct matched_comm *matched, struct stream_run *run, unsig
 		seat = &page->seats[seq % PAGE_SEATS];
 		if (G_UNLIKELY(is_shut(seat, step)))
 			continue;
-		page->used_step = step;
 		batch->meeting[row] = &seat->meeting;
 		seat_join(drafting ? seat + PAGE_SEATS : seat, batch, row, mark, sums_sizes);
-		if (!drafting)
+		if (drafting)
+			page->drafted_step = step;
+		else
 			count_arrivals(stream, seat, step);
 	}
-	run->highest_seq = highest_seq;
 }
 
-bool stream_run_is_final(const struct stream_run *run)
+size_t meetings_final_rows(const struct batch *batch)
 {
-	const struct matched_stream *stream = (const struct matched_stream *)run->stream;
+	size_t row = 0;
 
-	if (!stream || run->highest_seq < stream->next_seq)
-		return true;
-	/* From the end, since the newest rows are the likeliest to be waiting. */
-	for (unsigned i = run->end; i-- > run->begin;) {
-		const struct meeting *meeting = run->batch->meeting[run->batch->order[i]];
+	for (; row < batch->view.count; row++) {
+		const struct matched_stream *stream =
+			(const struct matched_stream *)batch->shapes[batch->shape[row]].stream;
 
-		if (meeting && !meeting->complete && meeting->seq >= stream->next_seq)
-			return false;
+		if (batch->meeting[row] && batch->seq[row] >= stream->next_seq &&
+		    !batch->meeting[row]->complete)
+			break;
 	}
-	return true;
+	return row;
+}
+
+void meetings_keep(const struct batch *batch, unsigned step)
+{
+	for (size_t row = 0; row < batch->view.count; row++)
+		if (batch->meeting[row])
+			page_keep(page_of((struct seat *)batch->meeting[row], batch->seq[row]),
+				  step);
+}
+
+static unsigned open_pages(const struct matched_stream *stream)
+{
+	return stream->pages->len - pages_index(stream->pages, stream->next_seq);
 }
 
 static bool can_close(const struct matched_comm *matched, const struct matched_stream *stream,
@@ -255,7 +267,7 @@ static bool can_close(const struct matched_comm *matched, const struct matched_s
 	return seat->meeting.seq < stream->newest_complete ||
 	       time_ns < matched->all_from_ns - STRAGGLING_NS ||
 	       time_ns - STRAGGLING_NS > matched->all_until_ns ||
-	       (age_ns > PATIENCE_NS && stream->pages->len > CROWDED_PAGES);
+	       (age_ns > PATIENCE_NS && open_pages(stream) > CROWDED_PAGES);
 }
 
 /* A collective that a member never issued, though its trace is whole and goes on, has not happened.
@@ -302,6 +314,11 @@ static bool close_page(const struct meetings *meetings, const struct matched_com
 			meeting->stuck |= meetings->round->saw_everything &&
 					  was_skipped(matched, &stream->stream, seat);
 		}
+		if (G_UNLIKELY(meeting->stuck)) {
+			stream->stuck_from =
+				stream->stuck_below ? stream->stuck_from : meeting->seq;
+			stream->stuck_below = meeting->seq + 1;
+		}
 		stream->next_seq = meeting->seq + 1;
 		if (matched->is_home)
 			report(meetings->audience, &stream->stream, seat);
@@ -331,9 +348,6 @@ static void close_streams(const struct meetings *meetings, struct matched_comm *
 		while (i < stream->pages->len &&
 		       close_page(meetings, matched, stream, page_at(stream->pages, i)))
 			i++;
-		if (!meetings->round->last)
-			pages_release(stream->pages, stream->next_seq,
-				      meetings->round->oldest_step_in_use, &matched->shelf);
 	}
 }
 
@@ -344,7 +358,8 @@ static void collect_drafts(struct matched_comm *matched, const struct matched_st
 	     i++) {
 		struct page *page = page_at(stream->pages, i);
 
-		for (unsigned s = PAGE_SEATS; page->used_step == step && s < 2 * PAGE_SEATS; s++) {
+		for (unsigned s = PAGE_SEATS; page->drafted_step == step && s < 2 * PAGE_SEATS;
+		     s++) {
 			struct draft draft = { stream->stream.comm->index, stream->stream.key };
 
 			if (!page->seats[s].meeting.arrived)
@@ -361,6 +376,12 @@ static void join_comm(void *data, size_t item, unsigned worker)
 	const struct meetings *meetings = data;
 	struct matched_comm *matched = meetings->comms[own_comm(meetings, item)->index];
 
+	for (unsigned s = 0; s < matched->awake->len; s++) {
+		struct matched_stream *stream = matched->awake->pdata[s];
+
+		pages_release(stream->pages, stream->next_seq, meetings->round->step,
+			      &matched->shelf);
+	}
 	for (unsigned i = 0; i < matched->offers->len; i++)
 		join_run(matched, matched->offers->pdata[i], meetings->round->step);
 	g_ptr_array_set_size(matched->offers, 0);
@@ -432,7 +453,7 @@ static void merge_comm(void *data, size_t item, unsigned worker)
 			stream = find_stream(matched, comm, draft->stream);
 		wake(matched, stream);
 		page = pages_get(stream->pages, seq, &matched->shelf);
-		page->used_step = step;
+
 		seat_merge(&page->seats[seq % PAGE_SEATS], &draft->seat,
 			   stream->stream.numbering == NT_BY_EXCHANGE);
 		count_arrivals(stream, &page->seats[seq % PAGE_SEATS], step);
@@ -459,8 +480,5 @@ bool meetings_exchange_is_stuck(struct meetings *meetings, const struct comm *co
 	uint64_t key = key_of(NT_ALL_TO_ALL, NT_BY_EXCHANGE, 0, 0);
 	const struct matched_stream *stream =
 		g_hash_table_lookup(meetings->comms[comm->index]->streams, &key);
-	const struct page *page = stream ? pages_find(stream->pages, seq) : NULL;
-
-	return page && page->seats[seq % PAGE_SEATS].meeting.arrived &&
-	       page->seats[seq % PAGE_SEATS].meeting.stuck;
+	return stream && seq >= stream->stuck_from && seq < stream->stuck_below;
 }

@@ -21,8 +21,8 @@ void meetings_offer(struct meetings *meetings, struct batch *batch);
 /* The same in every process. */
 struct meeting_round {
 	unsigned step;
-	unsigned oldest_step_in_use; /* batches joined earlier have all been delivered */
-	int64_t now_ns;		     /* rows up to about here have been offered */
+
+	int64_t now_ns; /* rows up to about here have been offered */
 	bool last;
 	bool saw_everything; /* with `last`: a member that has not come never did */
 };
@@ -31,8 +31,12 @@ struct meeting_round {
 void meetings_convene(struct meetings *meetings, Workers *workers,
 		      const struct meeting_round *round, const struct audience *audience);
 
-/* Whether no one else will join these rows' meetings. */
-bool stream_run_is_final(const struct stream_run *run);
+/* How many of a joined batch's first rows are in meetings that no one else will join. */
+size_t meetings_final_rows(const struct batch *batch);
+
+/* A meeting is freed in the next step, unless a batch that still needs it says so. From any thread.
+ */
+void meetings_keep(const struct batch *batch, unsigned step);
 
 /* After the last round: whether that all-to-all is known to have hung. */
 bool meetings_exchange_is_stuck(struct meetings *meetings, const struct comm *comm, uint64_t seq);

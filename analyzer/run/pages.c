@@ -21,30 +21,18 @@ unsigned pages_index(const GPtrArray *pages, uint64_t seq)
 	return low;
 }
 
-static bool holds(const GPtrArray *pages, unsigned index, uint64_t seq)
-{
-	return index < pages->len && page_at(pages, index)->number == seq / PAGE_SEATS;
-}
-
-struct page *pages_find(const GPtrArray *pages, uint64_t seq)
-{
-	unsigned index = pages_index(pages, seq);
-
-	return holds(pages, index, seq) ? page_at(pages, index) : NULL;
-}
-
 struct page *pages_get(GPtrArray *pages, uint64_t seq, struct shelf *shelf)
 {
 	unsigned index = pages_index(pages, seq), seats = PAGE_SEATS << shelf->has_drafts;
 	GPtrArray *spare = shelf->spare;
 	struct page *page;
 
-	if (holds(pages, index, seq))
+	if (index < pages->len && page_at(pages, index)->number == seq / PAGE_SEATS)
 		return page_at(pages, index);
 	page = spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1)
 			  : g_malloc(sizeof(*page) + seats * sizeof(struct seat));
 	page->number = seq / PAGE_SEATS;
-	page->next_seat = 0;
+	page->next_seat = page->kept_step = page->drafted_step = 0;
 	for (struct seat *seat = page->seats; seat < page->seats + seats; seat++) {
 		seat->meeting.arrived = 0;
 		seat->meeting.complete = false;
@@ -58,7 +46,7 @@ void pages_release(GPtrArray *pages, uint64_t seq, unsigned step, struct shelf *
 	unsigned done = 0;
 
 	while (done < pages->len && page_at(pages, done)->number < seq / PAGE_SEATS &&
-	       page_at(pages, done)->used_step < step)
+	       page_at(pages, done)->kept_step < step)
 		g_ptr_array_add(shelf->spare, page_at(pages, done++));
 	g_ptr_array_remove_range(pages, 0, done);
 }

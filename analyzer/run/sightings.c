@@ -11,7 +11,7 @@ struct sample {
 	int64_t taken_ns;
 	unsigned comm, clock;
 	unsigned other_clock; /* for a collective's anchor, its own */
-	bool is_anchor, is_message;
+	bool is_anchor, is_message, is_used;
 };
 
 struct comm_roles {
@@ -283,22 +283,26 @@ static gboolean same_operation(const void *a, const void *b)
 static void match_samples(struct sightings *sightings, int64_t now_ns)
 {
 	g_autoptr(GHashTable) anchors = g_hash_table_new(sample_hash, same_operation);
-	g_autoptr(GArray) all = g_steal_pointer(&sightings->waiting);
+	struct sample *all = (struct sample *)sightings->waiting->data;
+	unsigned count = sightings->waiting->len, kept = 0;
 
-	sightings->waiting = g_array_sized_new(FALSE, FALSE, sizeof(struct sample), all->len);
-	for (unsigned i = 0; i < all->len; i++)
-		if (g_array_index(all, struct sample, i).is_anchor)
-			g_hash_table_add(anchors, &g_array_index(all, struct sample, i));
-	for (unsigned i = 0; i < all->len; i++) {
-		struct sample *sample = &g_array_index(all, struct sample, i);
-		const struct sample *anchor =
+	for (struct sample *sample = all; sample < all + count; sample++)
+		if (sample->is_anchor)
+			g_hash_table_add(anchors, sample);
+	for (struct sample *sample = all; sample < all + count; sample++) {
+		struct sample *anchor =
 			sample->is_anchor ? NULL : g_hash_table_lookup(anchors, sample);
 
-		if (anchor)
-			compare(sightings, anchor, sample);
-		else if (now_ns - sample->taken_ns < SAMPLE_PATIENCE_NS)
-			g_array_append_vals(sightings->waiting, sample, 1);
+		if (!anchor)
+			continue;
+		compare(sightings, anchor, sample);
+		sample->is_used = true;
+		anchor->is_used = anchor->is_message;
 	}
+	for (const struct sample *sample = all; sample < all + count; sample++)
+		if (!sample->is_used && now_ns - sample->taken_ns < SAMPLE_PATIENCE_NS)
+			all[kept++] = *sample;
+	g_array_set_size(sightings->waiting, kept);
 }
 
 static void fit_one(void *changed, size_t item, unsigned worker)

@@ -121,16 +121,17 @@ static void match(struct sweeper *sweeper)
 	struct meeting_round *round = &sweeper->course.round;
 	g_auto(Parcel) parcel = { 0 };
 
-	round->oldest_step_in_use = round->step;
 	round->now_ns = sweeper->course.until_ns;
-	for (size_t r = 0; r < sweeper->division->rank_count; r++)
-		track_offer(&sweeper->tracks[r], round);
-	CARRY(&parcel, *round);
+	for (size_t r = 0; r < sweeper->division->rank_count; r++) {
+		int64_t own_ns = track_offer(&sweeper->tracks[r]);
+
+		round->now_ns = MIN(round->now_ns, own_ns);
+	}
+	CARRY(&parcel, round->now_ns);
 	team_share(sweeper->division->team, &parcel);
-	for (struct meeting_round one; parcel_has_more(&parcel);) {
-		CARRY(&parcel, one);
-		round->oldest_step_in_use = MIN(round->oldest_step_in_use, one.oldest_step_in_use);
-		round->now_ns = MIN(round->now_ns, one.now_ns);
+	for (int64_t now_ns; parcel_has_more(&parcel);) {
+		CARRY(&parcel, now_ns);
+		round->now_ns = MIN(round->now_ns, now_ns);
 	}
 	meetings_convene(sweeper->course.meetings, sweeper->workers, round,
 			 &sweeper->course.audience);
@@ -181,7 +182,7 @@ static bool take_step(struct sweeper *sweeper, struct standing *standing, GError
 	if (standing->has_mail)
 		mailbag_deliver(course->audience.mailbag, &course->audience);
 	adapt_step(sweeper, standing->rows_loaded);
-	course->holds_too_much =
+	course->holds_too_much |=
 		standing->held_bytes > MAX(MOST_HELD_BYTES, MOST_HELD_BYTES_A_RANK * ranks);
 	course->round.last = standing->next_ns == INT64_MAX;
 	course->round.saw_everything =

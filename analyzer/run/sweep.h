@@ -77,7 +77,8 @@ struct op_batch {
 	const int64_t *start_ns, *end_ns; /* both issue_ns where keys.timing is NT_UNTIMED */
 	const uint64_t *sent, *received;  /* NULL unless it has a folded all-to-all */
 	bool in_flight;			  /* these were open when the trace ends */
-	int64_t jump_ns; /* how far a better alignment has moved this rank's earlier times */
+	int64_t jump_ns;       /* how far a better alignment has moved this rank's earlier times */
+	int64_t later_from_ns; /* the rank's later rows should start after this; 0 if not known */
 	/* For sweeps that match. NULL where the other members are out of reach. */
 	const struct meeting *const *meeting;
 };

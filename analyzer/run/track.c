@@ -12,6 +12,9 @@
 #define SETTLING_NS (6 * SECOND_NS)
 #define ADRIFT_NS (120 * SECOND_NS)
 
+/* The longest that a batch waits for its meetings to fill. */
+#define MEETING_WAIT_NS (4 * SECOND_NS)
+
 enum { OPEN_ROWS_A_BATCH = 2048 };
 
 static int64_t saturated(int64_t ns, int64_t change_ns)
@@ -36,7 +39,7 @@ void track_start(struct track *track, const struct course *course, struct rank *
 {
 	int64_t from_ns = course->audience.range->from_ns;
 
-	*track = (struct track){ course, rank, .last = &track->first };
+	*track = (struct track){ course, rank };
 	if (from_ns != INT64_MIN)
 		from_ns = saturated(from_ns, model_of(track)->offset_ns - MARGIN_NS);
 	cursor_start(&track->cursor, reader, rank->segments, from_ns);
@@ -60,9 +63,21 @@ static void add_batch(struct track *track, struct batch *batch)
 	for (size_t s = 0; s < batch->view.shape_count && !track->has_gpu_times; s++)
 		track->has_gpu_times = batch->shapes[s].gpu_timed;
 	track->rows_loaded += batch->view.count;
-	*track->last = batch;
-	track->last = &batch->next;
+	*(track->last ? &track->last->next : &track->first) = batch;
+	track->last = batch;
 	track->unjoined = track->unjoined ? track->unjoined : batch;
+}
+
+static void take_traffic(struct track *track, const struct nt_frame *frame, void *rows)
+{
+	const struct clock_model *model = model_of(track);
+
+	if (!track->traffic &&
+	    (model->settled || (track->course->holds_too_much && !model->adrift)))
+		traffic_deliver(&track->course->audience, track->rank, model, frame->table, rows,
+				frame->rows);
+	else
+		traffic_hold(&track->traffic, frame, rows);
 }
 
 static void load_frame(struct track *track, Reader *reader)
@@ -72,12 +87,14 @@ static void load_frame(struct track *track, Reader *reader)
 
 	if (aligned(track, frame->ceiling_ns) < saturated(audience->range->from_ns, -MARGIN_NS))
 		return;
+	/* Only what was in flight keeps a heartbeat's floor down. */
+	if (frame->table == NT_HEARTBEATS && track->unjoined)
+		track->last->view.later_from_ns = CLAMP(frame->floor_ns, 0, track->last->newest_ns);
 	if (frame->table == NT_OPERATIONS && cursor_load(&track->cursor, reader))
 		add_batch(track, batch_decode(track->rank, reader->decoder, frame->rows,
 					      track->course->meetings));
 	else if (audience_wants(audience, frame->table) && cursor_load(&track->cursor, reader))
-		traffic_take(&track->traffic, audience, track->rank, model_of(track), frame,
-			     nt_decode_rows(reader->decoder));
+		take_traffic(track, frame, nt_decode_rows(reader->decoder));
 }
 
 static void add_open_operations(struct track *track)
@@ -142,47 +159,60 @@ void track_align(struct track *track)
 	}
 }
 
-void track_offer(const struct track *track, struct meeting_round *round)
+int64_t track_offer(const struct track *track)
 {
-	for (struct batch *batch = track->first; batch != track->unjoined; batch = batch->next) {
-		round->oldest_step_in_use = MIN(round->oldest_step_in_use, batch->joined_step);
-		if (batch->joined_step == round->step)
-			meetings_offer(track->course->meetings, batch);
-	}
-	if (track->unjoined)
-		round->now_ns = MIN(round->now_ns, aligned(track, track->unjoined->newest_ns));
+	const struct course *course = track->course;
+
+	for (struct batch *batch = track->first; batch != track->unjoined; batch = batch->next)
+		if (batch->joined_step == course->round.step)
+			meetings_offer(course->meetings, batch);
+	return track->unjoined ? aligned(track, track->unjoined->newest_ns) : INT64_MAX;
 }
 
-static bool is_ready(const struct course *course, const struct batch *batch)
+static size_t ready_rows(const struct course *course, const struct batch *batch)
 {
 	if (!course->matches || course->round.last ||
 	    course->round.now_ns - batch->newest_ns > MEETING_WAIT_NS)
-		return true;
-	for (size_t r = 0; r < batch->run_count; r++)
-		if (!stream_run_is_final(&batch->runs[r]))
-			return false;
+		return batch->view.count;
+	return meetings_final_rows(batch);
+}
+
+/* Ranks cut their blocks at different rows, so a batch's last few often wait for the peers' next
+ * blocks. The others go ahead, which halves the memory and finds them still in the cache. */
+static bool deliver_first(struct track *track)
+{
+	const struct audience *audience = &track->course->audience;
+	struct batch *batch = track->first;
+	size_t ready = ready_rows(track->course, batch);
+
+	if (2 * ready < batch->view.count)
+		return false;
+	if (ready < batch->view.count)
+		batch_split(batch, ready);
+	batch_trim(batch, audience->range->from_ns, audience->range->to_ns);
+	for (const struct visitor *visitor = audience->visitors;
+	     visitor < audience->visitors + audience->count; visitor++)
+		if (visitor->operations && batch->view.count)
+			visitor->operations(visitor->data, &batch->view);
+	track->first = batch->next;
+	track->last = track->last == batch ? batch->next : track->last;
+	batch_free(batch);
 	return true;
 }
 
 void track_deliver(struct track *track)
 {
 	const struct course *course = track->course;
-	const struct audience *audience = &course->audience;
 
-	for (struct batch *batch;
-	     (batch = track->first) != track->unjoined && is_ready(course, batch);) {
-		batch_trim(batch, audience->range->from_ns, audience->range->to_ns);
-		for (const struct visitor *visitor = audience->visitors;
-		     visitor < audience->visitors + audience->count; visitor++)
-			if (visitor->operations && batch->view.count)
-				visitor->operations(visitor->data, &batch->view);
-		track->first = batch->next;
-		batch_free(batch);
-	}
-	if (!track->first)
-		track->last = &track->first;
+	while (track->first != track->unjoined && deliver_first(track))
+		continue;
+	for (struct batch *batch = track->first; course->matches && batch != track->unjoined;
+	     batch = batch->next)
+		meetings_keep(batch, course->round.step + 1);
+
 	if (course->round.last && track->cursor.at_end)
-		traffic_deliver_open(audience, track->rank, model_of(track), course->meetings);
+		traffic_deliver_open(&course->audience, track->rank, model_of(track),
+				     course->meetings);
 }
 
 int64_t track_next_ns(const struct track *track)

@@ -6,9 +6,6 @@
 #include "analyzer/run/meetings.h"
 #include "analyzer/run/reader.h"
 
-/* The longest that a batch waits for its meetings to fill. */
-#define MEETING_WAIT_NS (4 * SECOND_NS)
-
 /* What all the tracks of a sweep share. */
 struct course {
 	struct audience audience;
@@ -18,7 +15,7 @@ struct course {
 	struct meetings *meetings;
 	struct meeting_round round;
 	int64_t until_ns;    /* how far this step reads */
-	bool holds_too_much; /* so nothing may wait for a better clock */
+	bool holds_too_much; /* it did once, so nothing waits for a better clock any more */
 };
 
 struct track {
@@ -26,7 +23,7 @@ struct track {
 	struct rank *rank;
 	struct cursor cursor;
 	bool finished, has_gpu_times;
-	struct batch *first, **last;
+	struct batch *first, *last;
 	struct batch *unjoined; /* the first that is not aligned yet */
 	struct traffic *traffic;
 	struct clock_model aligned_by;
@@ -41,8 +38,8 @@ void track_clear(struct track *track);
 void track_load(struct track *track, Reader *reader);
 void track_align(struct track *track);
 
-/* Queues the batches just aligned, and brings the round's step and time down to its own. */
-void track_offer(const struct track *track, struct meeting_round *round);
+/* Queues the batches just aligned. Returns the time up to which it has offered everything. */
+int64_t track_offer(const struct track *track);
 
 void track_deliver(struct track *track);
 

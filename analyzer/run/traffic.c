@@ -53,8 +53,8 @@ static int64_t align_row(const struct clock_model *model, unsigned table, void *
 	}
 }
 
-static void deliver(const struct audience *audience, const struct rank *rank,
-		    const struct clock_model *model, unsigned table, void *rows, size_t count)
+void traffic_deliver(const struct audience *audience, const struct rank *rank,
+		     const struct clock_model *model, unsigned table, void *rows, size_t count)
 {
 	size_t size = nt_table(table)->row_size, kept = 0;
 
@@ -84,15 +84,10 @@ static void deliver(const struct audience *audience, const struct rank *rank,
 	}
 }
 
-void traffic_take(struct traffic **held, const struct audience *audience, const struct rank *rank,
-		  const struct clock_model *model, const struct nt_frame *frame, void *rows)
+void traffic_hold(struct traffic **held, const struct nt_frame *frame, const void *rows)
 {
 	size_t size = frame->rows * nt_table(frame->table)->row_size;
 
-	if (model->settled && !*held) {
-		deliver(audience, rank, model, frame->table, rows, frame->rows);
-		return;
-	}
 	while (*held)
 		held = &(*held)->next;
 	*held = g_malloc(sizeof(**held) + size);
@@ -105,7 +100,8 @@ void traffic_release(struct traffic **held, const struct audience *audience,
 {
 	for (struct traffic *block;
 	     (block = *held) && align(model, &(int64_t){ block->frame.ceiling_ns }) < before_ns;) {
-		deliver(audience, rank, model, block->frame.table, block->rows, block->frame.rows);
+		traffic_deliver(audience, rank, model, block->frame.table, block->rows,
+				block->frame.rows);
 		*held = block->next;
 		g_free(block);
 	}
@@ -143,6 +139,6 @@ void traffic_deliver_open(const struct audience *audience, const struct rank *ra
 		    meetings_exchange_is_stuck(meetings, membership->comm, row->last_exchange))
 			row->status = NT_RUNNING;
 	}
-	deliver(audience, rank, model, NT_TRANSFERS, transfers->data, transfers->len);
-	deliver(audience, rank, model, NT_MESSAGES, messages->data, messages->len);
+	traffic_deliver(audience, rank, model, NT_TRANSFERS, transfers->data, transfers->len);
+	traffic_deliver(audience, rank, model, NT_MESSAGES, messages->data, messages->len);
 }

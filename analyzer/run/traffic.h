@@ -10,9 +10,11 @@ struct traffic;
 
 bool audience_wants(const struct audience *audience, unsigned table);
 
-/* Delivers the rows, which it may change, or keeps a copy if the clock has not settled. */
-void traffic_take(struct traffic **held, const struct audience *audience, const struct rank *rank,
-		  const struct clock_model *model, const struct nt_frame *frame, void *rows);
+/* It may change the rows. */
+void traffic_deliver(const struct audience *audience, const struct rank *rank,
+		     const struct clock_model *model, unsigned table, void *rows, size_t count);
+
+void traffic_hold(struct traffic **held, const struct nt_frame *frame, const void *rows);
 
 /* Delivers the blocks that ended before `before_ns`. */
 void traffic_release(struct traffic **held, const struct audience *audience,

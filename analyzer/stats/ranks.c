@@ -2,6 +2,9 @@
 #include "analyzer/stats/parts.h"
 #include "analyzer/stats/union.h"
 
+/* A wait that clock error can move by more than this is as good as unknown. */
+#define ROUGH_NS 20000000
+
 struct rank_tally {
 	struct rank_stats result;
 	struct sketch time, wait;
@@ -44,9 +47,12 @@ static void on_operations(void *data, const struct op_batch *batch)
 			tally.result.unknown_waits += shape->comm->size > 1;
 			continue;
 		}
+		tally.result.unknown_waits += meeting->wait_bound_ns > ROUGH_NS;
 		sketch_add(&tally.wait, wait_ns);
 		union_add(&tally.waiting, start_ns, start_ns + wait_ns);
 	}
+	union_forget(&tally.busy, batch->later_from_ns);
+	union_forget(&tally.waiting, batch->later_from_ns);
 	*kept = tally;
 }
 

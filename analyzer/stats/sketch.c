@@ -46,19 +46,19 @@ void sketch_merge(struct sketch *sketch, const struct sketch *other)
 double sketch_percentile(const struct sketch *sketch, double percent)
 {
 	uint64_t wanted = MAX(ceil(sketch->count * percent / 100), 1), seen = 0;
+	unsigned bucket = sketch->first;
 
 	if (!sketch->count)
 		return NAN;
 	if (wanted == 1 || wanted >= sketch->count)
 		return wanted == 1 ? sketch->min_ns : sketch->max_ns;
-	for (unsigned bucket = sketch->first;; bucket++) {
-		int shift = MAX((int)(bucket >> SKETCH_BITS) - 1, 0);
-		double middle = ldexp(bucket - (shift << SKETCH_BITS) + (shift ? 0.5 : 0), shift);
+	for (; (seen += sketch->buckets[bucket - sketch->first]) < wanted; bucket++)
+		continue;
 
-		seen += sketch->buckets[bucket - sketch->first];
-		if (seen >= wanted)
-			return CLAMP(middle, sketch->min_ns, sketch->max_ns);
-	}
+	int shift = MAX((int)(bucket >> SKETCH_BITS) - 1, 0);
+	double middle = ldexp(bucket - (shift << SKETCH_BITS) + (shift ? 0.5 : 0), shift);
+
+	return CLAMP(middle, sketch->min_ns, sketch->max_ns);
 }
 
 struct distribution sketch_distribution(const struct sketch *sketch)

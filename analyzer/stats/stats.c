@@ -78,11 +78,12 @@ static void explain_short_totals(Stats *stats)
 				" operation%s never came, so the ranks' totals lack that time.",
 				lost_times, text_plural(lost_times)));
 	if (unknown_waits)
-		g_ptr_array_add(stats->notes,
-				g_strdup_printf("The ranks' totals lack the wait of %" PRIu64
-						" operation%s, for want of another member's time "
-						"on the same clock.",
-						unknown_waits, text_plural(unknown_waits)));
+		g_ptr_array_add(
+			stats->notes,
+			g_strdup_printf("The wait of %" PRIu64
+					" operation%s is rough or missing from the ranks' totals, "
+					"for want of another member's time on the same clock.",
+					unknown_waits, text_plural(unknown_waits)));
 }
 
 static void explain_gaps(Stats *stats)

@@ -3,23 +3,46 @@
 #include <string.h>
 
 enum { NOTICEABLE_NS = 1000 };
-enum { FIRST_CAPACITY = 16, USUAL_CAPACITY = 1024, GREATEST_CAPACITY = 1 << 16 };
+enum { FIRST_CAPACITY = 16, ALWAYS_KEPT = 64, USUAL_CAPACITY = 1024, GREATEST_CAPACITY = 1 << 16 };
 
-static void make_room(struct time_union *covered)
+static void forget_oldest(struct time_union *covered, unsigned forgotten)
 {
-	unsigned forgotten = covered->count / 2;
-
-	if (covered->capacity < USUAL_CAPACITY ||
-	    (covered->too_short && covered->capacity < GREATEST_CAPACITY)) {
-		covered->capacity = MAX(4 * covered->capacity, FIRST_CAPACITY);
-		covered->spans = g_renew(struct span, covered->spans, covered->capacity);
-		covered->too_short = FALSE;
-		return;
-	}
 	covered->forgotten_until_ns = covered->spans[forgotten - 1].end_ns;
 	covered->count -= forgotten;
 	memmove(covered->spans, covered->spans + forgotten,
 		covered->count * sizeof(*covered->spans));
+}
+
+static void make_room(struct time_union *covered)
+{
+	if (covered->capacity < USUAL_CAPACITY ||
+	    (covered->too_short && covered->capacity < GREATEST_CAPACITY)) {
+		covered->capacity = MAX(4 * covered->capacity, FIRST_CAPACITY);
+		covered->spans = g_renew(struct span, covered->spans, covered->capacity);
+		covered->too_short = false;
+		return;
+	}
+	forget_oldest(covered, covered->count / 2);
+}
+
+void union_forget(struct time_union *covered, int64_t ns)
+{
+	const unsigned capacity = USUAL_CAPACITY / 4;
+	unsigned kept = ALWAYS_KEPT;
+
+	if (covered->count <= capacity || covered->was_too_short)
+		return;
+	while (kept < capacity && covered->spans[covered->count - kept - 1].end_ns > ns)
+		kept++;
+	if (kept == capacity)
+		return;
+	forget_oldest(covered, covered->count - kept);
+
+	/* Shrinking it in place would leave holes that nothing else fits. */
+	g_autofree struct span *old = covered->spans;
+
+	covered->spans = memcpy(g_new(struct span, capacity), old, kept * sizeof(*old));
+	covered->capacity = capacity;
 }
 
 void union_insert(struct time_union *covered, int64_t start_ns, int64_t end_ns)
@@ -30,7 +53,7 @@ void union_insert(struct time_union *covered, int64_t start_ns, int64_t end_ns)
 	if (covered->count == covered->capacity)
 		make_room(covered);
 	if (covered->forgotten_until_ns && start_ns < covered->forgotten_until_ns) {
-		covered->too_short = TRUE;
+		covered->too_short = covered->was_too_short = true;
 		start_ns = covered->forgotten_until_ns;
 	}
 	if (end_ns <= start_ns)

@@ -6,15 +6,17 @@
 #include "analyzer/team/parcel.h"
 #include <stdint.h>
 
+struct span {
+	int64_t start_ns, end_ns;
+};
+
 /* Starts zeroed. */
 struct time_union {
 	int64_t total_ns;
-	struct span {
-		int64_t start_ns, end_ns;
-	} * spans; /* disjoint and in order */
+	struct span *spans; /* disjoint and in order */
 	unsigned count, capacity;
 	int64_t forgotten_until_ns;
-	gboolean too_short;
+	bool too_short, was_too_short;
 };
 
 void union_insert(struct time_union *covered, int64_t start_ns, int64_t end_ns);
@@ -32,6 +34,9 @@ static inline void union_add(struct time_union *covered, int64_t start_ns, int64
 	covered->spans[covered->count++] = (struct span){ start_ns, end_ns };
 	covered->total_ns += end_ns - start_ns;
 }
+
+/* Saves memory, if no further interval should start before `ns`. */
+void union_forget(struct time_union *covered, int64_t ns);
 
 /* Moves what it remembers, when the clock has jumped. */
 void union_shift(struct time_union *covered, int64_t ns);

@@ -36,7 +36,7 @@ def test_the_waits_of_a_first_step_longer_than_the_clocks_take_to_settle(tmp_pat
     stats = ncclana_json("stats", tmp_path)
     for rank, true in zip(stats["ranks"], truth["ranks"]):
         assert rank["wait_us"]["total"] == pytest.approx(true["wait_ns"] / 1000, rel=0.01)
-    assert not any("lack the wait" in note for note in stats["notes"])
+    assert not any("The wait of" in note for note in stats["notes"])
 
 
 def test_waits_that_are_not_known_are_counted_in_a_note(tmp_path):
@@ -45,7 +45,7 @@ def test_waits_that_are_not_known_are_counted_in_a_note(tmp_path):
     stats = ncclana_json("stats", min((tmp_path / "timed").rglob("*.nctr")),
                          max((tmp_path / "calls").rglob("*.nctr")))
     timed = stats["ranks"][0]["operations"]
-    assert any(f"lack the wait of {timed} operations" in note for note in stats["notes"])
+    assert any(f"The wait of {timed} operations" in note for note in stats["notes"])
 
 
 def test_bandwidth_does_not_fall_with_a_straggler(tmp_path):
