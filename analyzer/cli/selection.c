@@ -29,8 +29,8 @@ GOptionGroup *selection_options(Selection *selection)
 		  "TIME" },
 		{ "to", 0, 0, G_OPTION_ARG_STRING, &selection->to, "Up to a time, given likewise",
 		  "TIME" },
-		{ "jobs", 'j', 0, G_OPTION_ARG_INT, &selection->jobs,
-		  "Threads (default: one a core)", "N" },
+		{ "jobs", 0, 0, G_OPTION_ARG_INT, &selection->jobs, "Threads (default: one a core)",
+		  "N" },
 		{ "mpi", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, join_processes,
 		  "Share the work among the processes that mpirun or srun started" },
 		{ NULL },
@@ -183,6 +183,15 @@ static bool choose_launches(Selection *selection, const char *path, enum launch_
 	return true;
 }
 
+static Run *open_run(char *const *paths, unsigned jobs, GError **error)
+{
+	ProgressTimer *timer = progress_timer_new("Opening the run");
+	Run *run = run_open(paths, jobs, error);
+
+	progress_timer_free(timer);
+	return run;
+}
+
 bool selection_open(Selection *selection, char *const *paths, enum launch_default launches,
 		    GError **error)
 {
@@ -192,7 +201,7 @@ bool selection_open(Selection *selection, char *const *paths, enum launch_defaul
 	if (!check_time("--from", selection->from, error) ||
 	    !check_time("--to", selection->to, error))
 		return false;
-	selection->run = run_open(paths, selection->jobs, error);
+	selection->run = open_run(paths, selection->jobs, error);
 	if (selection->run && choose_launches(selection, paths[0], launches, error) &&
 	    check_order(selection, error))
 		return true;
@@ -200,23 +209,19 @@ bool selection_open(Selection *selection, char *const *paths, enum launch_defaul
 	return false;
 }
 
-void selection_warn(Selection *selection)
+static void print_warnings(Run *run)
 {
-	GPtrArray *warnings = selection->run->warnings;
-	unsigned first = selection->warnings_shown;
-
-	run_report_damage(selection->run);
-	for (unsigned i = first; i < MIN(warnings->len, first + MOST_WARNINGS); i++)
-		cli_message("%s", (char *)warnings->pdata[i]);
-	if (warnings->len > first + MOST_WARNINGS)
-		cli_message("and %u more warnings", warnings->len - first - MOST_WARNINGS);
-	selection->warnings_shown = warnings->len;
+	run_report_damage(run);
+	for (unsigned i = 0; i < MIN(run->warnings->len, MOST_WARNINGS); i++)
+		cli_message("%s", (char *)run->warnings->pdata[i]);
+	if (run->warnings->len > MOST_WARNINGS)
+		cli_message("and %u more warnings", run->warnings->len - MOST_WARNINGS);
 }
 
 void selection_clear(Selection *selection)
 {
 	if (selection->run)
-		selection_warn(selection);
+		print_warnings(selection->run);
 	g_clear_pointer(&selection->run, run_free);
 	g_clear_pointer(&selection->launches, g_ptr_array_unref);
 	g_free(selection->launch);

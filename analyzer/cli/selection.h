@@ -10,7 +10,6 @@ typedef struct selection {
 	int jobs;
 	Run *run;
 	GPtrArray *launches; /* the chosen ones, newest first */
-	unsigned warnings_shown;
 } Selection;
 
 enum launch_default { ALL_LAUNCHES, LATEST_LAUNCH };
@@ -25,9 +24,7 @@ bool selection_open(Selection *selection, char *const *paths, enum launch_defaul
 /* Offsets count from the launch's start or, when negative, from its end. */
 struct sweep_range selection_range(const Selection *selection, const struct launch *launch);
 
-/* Prints the run's new warnings. Clearing the selection does so too. */
-void selection_warn(Selection *selection);
-
+/* Prints the run's warnings first. */
 void selection_clear(Selection *selection);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
 

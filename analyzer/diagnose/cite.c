@@ -1,5 +1,6 @@
 #include "analyzer/diagnose/cite.h"
 
+#include "analyzer/context/machines.h"
 #include "analyzer/context/span.h"
 #include "analyzer/diagnose/cite_parts.h"
 
@@ -7,12 +8,16 @@ static bool cite_link(struct citing citing, GError **error)
 {
 	const char *other_end = citing.finding->peer_host;
 
-	if (!cite_link_errors(&citing, error) || !cite_machine(&citing, error))
+	if (!cite_link_errors(&citing, error))
 		return false;
+	cite_machine(&citing);
 	if (!other_end || g_str_equal(other_end, citing.host))
 		return true;
 	citing.host = other_end;
-	return cite_link_errors(&citing, error) && cite_machine(&citing, error);
+	if (!cite_link_errors(&citing, error))
+		return false;
+	cite_machine(&citing);
+	return true;
 }
 
 static bool cite_hardware(const struct citing *citing, GError **error)
@@ -28,19 +33,34 @@ static bool cite_hardware(const struct citing *citing, GError **error)
 		return cite_link(*citing, error);
 	if (g_str_equal(kind, "straggler") && !cite_throttling(citing, error))
 		return false;
-	return cite_swapping(citing, error) && cite_machine(citing, error);
+	if (!cite_swapping(citing, error))
+		return false;
+	cite_machine(citing);
+	return true;
 }
 
-void context_cite(const struct launch *launch, struct finding *finding)
+void context_cite(const struct launch *launch, GPtrArray *findings)
 {
-	struct sweep_range during = { finding->since_ns ? finding->since_ns : INT64_MIN,
-				      finding->until_ns ? finding->until_ns : INT64_MAX };
-	struct citing citing = { launch, finding, finding->host, context_span(launch, &during) };
+	g_autoptr(GPtrArray) machines = NULL;
 	g_autoptr(GError) error = NULL;
 
-	if (!finding->host)
-		return;
-	if (launch->contexts->len && !cite_hardware(&citing, &error))
+	for (unsigned f = 0; f < findings->len; f++) {
+		struct finding *finding = findings->pdata[f];
+		struct sweep_range during = { finding->since_ns ? finding->since_ns : INT64_MIN,
+					      finding->until_ns ? finding->until_ns : INT64_MAX };
+
+		if (!finding->host)
+			continue;
+		if (!machines && !error && launch->contexts->len)
+			machines = machines_read(launch->contexts, &error);
+
+		struct citing citing = { launch, machines, finding, finding->host,
+					 context_span(launch, &during) };
+
+		if (machines)
+			cite_hardware(&citing, error ? NULL : &error);
+		cite_settings(&citing);
+	}
+	if (error)
 		g_ptr_array_add(launch->run->warnings, g_strdup(error->message));
-	cite_settings(&citing);
 }

@@ -4,10 +4,10 @@
 
 #include "analyzer/diagnose/finding.h"
 
-/* Adds evidence where the context fits the finding's kind, host, GPU and time: throttling, ECC
+/* Adds evidence where the context fits a finding's kind, host, GPU and time: throttling, ECC
  * errors, a lost GPU, swapping, link errors at either end, and a set-up, settings or versions
  * unlike the peers'. It changes nothing else. A file that cannot be read is a warning of the run.
  */
-void context_cite(const struct launch *launch, struct finding *finding);
+void context_cite(const struct launch *launch, GPtrArray *findings);
 
 #endif

@@ -1,4 +1,5 @@
-/* The kinds of context that cite.c chooses from. Each returns false if a file cannot be read. */
+/* The kinds of context that cite.c chooses from. Those that can fail return false if a file cannot
+ * be read. */
 #ifndef ANALYZER_DIAGNOSE_CITE_PARTS_H
 #define ANALYZER_DIAGNOSE_CITE_PARTS_H
 
@@ -7,6 +8,7 @@
 
 struct citing {
 	const struct launch *launch;
+	GPtrArray *machines;
 	struct finding *finding;
 	const char *host;
 	struct sweep_range during;
@@ -17,7 +19,7 @@ bool cite_gpu_errors(const struct citing *citing, GError **error);
 bool cite_swapping(const struct citing *citing, GError **error);
 bool cite_link_errors(const struct citing *citing, GError **error);
 
-bool cite_machine(const struct citing *citing, GError **error);
+void cite_machine(const struct citing *citing);
 void cite_settings(const struct citing *citing);
 
 #endif

@@ -164,13 +164,13 @@ static void cite_check(const struct citing *citing, GPtrArray *machines,
 				 own->host, check->name, poll.most, poll.voters, check->summary);
 }
 
-bool cite_machine(const struct citing *citing, GError **error)
+void cite_machine(const struct citing *citing)
 {
 	static const char *const compared[] = { "os", "kernel", "cpu", "cpus", "nics" };
 	static const char *const compared_of_gpu[] = { "power_limit_watts", "max_sm_clock_mhz",
 						       "nvlinks" };
-	g_autoptr(GPtrArray) machines = machines_read(citing->launch->contexts, error);
-	const struct machine *own = machines ? machine_named(machines, citing->host) : NULL;
+	GPtrArray *machines = citing->machines;
+	const struct machine *own = machine_named(machines, citing->host);
 
 	for (size_t i = 0; own && i < G_N_ELEMENTS(compared); i++)
 		cite_fact(citing, machines, compared[i]);
@@ -178,5 +178,4 @@ bool cite_machine(const struct citing *citing, GError **error)
 		cite_gpu_fact(citing, machines, compared_of_gpu[i]);
 	for (unsigned i = 0; own && i < own->checks->len; i++)
 		cite_check(citing, machines, own->checks->pdata[i]);
-	return machines;
 }

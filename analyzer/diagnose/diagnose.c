@@ -137,12 +137,7 @@ static void judge(Diagnosis *diagnosis, const struct visitor *visitors,
 	tails_free(tails);
 
 	g_ptr_array_sort(diagnosis->findings, cause_first);
-	for (unsigned f = 0; f < diagnosis->findings->len; f++) {
-		struct finding *finding = diagnosis->findings->pdata[f];
-
-		if (finding->host)
-			context_cite(launch, finding);
-	}
+	context_cite(launch, diagnosis->findings);
 }
 
 static Diagnosis *diagnose_over(struct launch *launch, const struct sweep_range *wanted,

@@ -2,6 +2,7 @@
 
 #include "analyzer/diagnose/finding_views.h"
 #include "analyzer/run/limits.h"
+#include "analyzer/stats/stats_views.h"
 #include "analyzer/text/json.h"
 #include "analyzer/text/table.h"
 #include "analyzer/text/units.h"
@@ -33,7 +34,7 @@ json_t *diagnosis_json(const Diagnosis *diagnosis)
 			 "hung_since", json_time(diagnosis->hang_ns), "clock_error_us",
 			 json_measured(diagnosis->clock_error_ns / 1000), "steps",
 			 (json_int_t)diagnosis->steps->count, "step_time_us",
-			 json_measured(diagnosis->steps->time.p50 / 1000), "standings", standings,
+			 distribution_json(&diagnosis->steps->time), "standings", standings,
 			 "notes", json_texts(diagnosis->notes));
 }
 

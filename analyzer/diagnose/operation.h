@@ -22,11 +22,6 @@ void operations_carry(Parcel *parcel, const struct launch *launch, GArray *opera
 /* For the other end of a message, the call that matches it. */
 struct operation operation_seen_by(const struct operation *operation, const struct rank *rank);
 
-static inline int64_t operation_end_ns(const struct operation *operation)
-{
-	return operation->row.start_ns + operation->row.duration_ns;
-}
-
 /* "AllReduce 41 of 512 KiB in communicator dp0 (0x...)", or "Send 7 of 4 MiB to rank 9 in ...". */
 char *operation_words(const struct operation *operation);
 

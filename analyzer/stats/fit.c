@@ -26,7 +26,7 @@ void fit_merge(struct latency_fit *fit, const struct latency_fit *other)
 		fit_add(fit, other->fastest[i].bytes, other->fastest[i].ns);
 }
 
-unsigned fit_sizes(const struct latency_fit *fit)
+static unsigned fit_sizes(const struct latency_fit *fit)
 {
 	unsigned sizes = 0;
 

@@ -19,6 +19,4 @@ void fit_merge(struct latency_fit *fit, const struct latency_fit *other);
 /* NaN with fewer than three sizes, or if they do not lie near a rising line. */
 double fit_latency_ns(const struct latency_fit *fit);
 
-unsigned fit_sizes(const struct latency_fit *fit);
-
 #endif

@@ -8,7 +8,7 @@ static json_t *microseconds(double ns)
 	return json_measured(round(ns) / 1000);
 }
 
-static json_t *distribution_json(const struct distribution *d)
+json_t *distribution_json(const struct distribution *d)
 {
 	if (!d->count)
 		return json_null();
@@ -98,7 +98,7 @@ static json_t *rank_json(const void *data)
 	return json_pack("{si so so sI sI sI so so}", "rank", row->rank->number, "host",
 			 json_text(row->rank->host), "gpu_uuid", json_text(row->rank->gpu_uuid),
 			 "operations", (json_int_t)row->operations, "bytes", (json_int_t)row->bytes,
-			 "unfinished", (json_int_t)row->unfinished, "time_us",
+			 "unfinished_operations", (json_int_t)row->unfinished, "time_us",
 			 distribution_json(&row->time), "wait_us", distribution_json(&row->wait));
 }
 
@@ -107,7 +107,7 @@ static json_t *link_json(const void *data)
 	const struct link_stats *row = data;
 
 	return json_pack("{so so sI sI so so so}", "src", json_rank(row->source), "dst",
-			 json_rank(row->destination), "bytes", (json_int_t)row->bytes, "steps",
+			 json_rank(row->destination), "bytes", (json_int_t)row->bytes, "sends",
 			 (json_int_t)row->steps, "latency_us", microseconds(row->latency_ns),
 			 "bandwidth_gb_per_s", json_measured(row->bandwidth), "peer_wait_us",
 			 microseconds(row->peer_wait_ns));
@@ -145,8 +145,8 @@ static json_t *run_json(const Stats *stats)
 		(json_int_t)stats->operations, "unfinished_operations",
 		(json_int_t)stats->unfinished, "dropped_events", (json_int_t)launch_dropped(launch),
 		"removed_operations", (json_int_t)launch_removed(launch), "timed_fraction",
-		json_real(stats->operations ? (double)stats->timed / stats->operations : 0),
-		"complete", launch_is_complete(launch), "start", json_time(stats->start_ns), "end",
+		json_measured((double)stats->timed / stats->operations), "complete",
+		launch_is_complete(launch), "start", json_time(stats->start_ns), "end",
 		json_time(stats->end_ns), "clock_error_us", microseconds(stats->clock_error_ns),
 		"steps", (json_int_t)stats->steps->count, "step_time_us",
 		distribution_json(&stats->steps->time));

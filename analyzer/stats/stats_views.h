@@ -7,6 +7,9 @@
 
 json_t *stats_json(const Stats *stats);
 
+/* In microseconds; null if nothing was measured. */
+json_t *distribution_json(const struct distribution *distribution);
+
 /* Unless `all_rows`, a long table shows only its worst rows. */
 void stats_print(const Stats *stats, bool all_rows);
 

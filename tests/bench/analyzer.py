@@ -1,14 +1,13 @@
 """The analyzer's speed and memory, as ratios within one run, on simulated jobs."""
 import argparse
 import json
-import os
 import pathlib
-import resource
 import subprocess
 import sys
 import time
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "e2e"))
+import mpi  # noqa: E402
 from drivers import simulate  # noqa: E402
 from product import BUILD, NCCLANA  # noqa: E402
 
@@ -28,42 +27,63 @@ def recorded(hosts, operations):
     return folder
 
 
-def measure(*command, repeats=REPEATS, open_files=None):
-    """The least wall time of some repeats, and the peak memory in MiB."""
-    def limit():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
+def run_once(*command, open_files=None):
+    """The wall time, and the peak memory in MiB. A child of Python would inherit its peak."""
+    limit = ["prlimit", f"--nofile={open_files}"] if open_files else []
+    start = time.monotonic()
+    done = subprocess.run([*limit, "time", "-f%M", *map(str, command)], stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 0, done.stderr
+    return time.monotonic() - start, int(done.stderr.split()[-1]) / 1024
 
-    best, peak = float("inf"), 0
-    for _ in range(repeats):
-        start = time.monotonic()
-        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL,
-                                   preexec_fn=limit if open_files else None)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, command
-        best, peak = min(best, time.monotonic() - start), usage.ru_maxrss / 1024
-    return best, peak
+
+def measure(commands):
+    """The least time and memory of each. They take turns, so that a busy spell hits them alike."""
+    rounds = [{name: run_once(*command) for name, command in commands.items()}
+              for _ in range(REPEATS)]
+    return ({name: min(one[name][figure] for one in rounds) for name in commands}
+            for figure in (0, 1))
 
 
 def row(name, value):
     print(f"{name:<52}{value}", flush=True)
 
 
-def usual_run(run):
+def usual_run(run, short):
     summary = json.loads(subprocess.check_output([NCCLANA, "stats", "--json", run]))["run"]
     files = sorted(run.rglob("*.nctr"))
     count, length = summary["operations"], summary["end"] - summary["start"]
-    unpack, _ = measure("zstd", "-tq", *files)
-    stats, memory = measure(NCCLANA, "stats", "--jobs", 1, run)
+    stats, diagnose, info = ([NCCLANA, name, "--jobs", 1] for name in ("stats", "diagnose", "info"))
+    commands = {
+        "zstd": ["zstd", "-tq", *files], "direct zstd": ["zstd", "-tq", "--no-asyncio", *files],
+        "stats": [*stats, run], "short stats": [*stats, short],
+        "diagnose": [*diagnose, run], "short diagnose": [*diagnose, short],
+        "threads": [NCCLANA, "stats", "--jobs", 2, run], "info": [*info, run],
+        "part": [*stats, run, "--from", f"{length * 0.5}s", "--to", f"{length * 0.51}s"]}
+    if mpi.AVAILABLE:
+        launch = ["env", *(f"{name}={value}" for name, value in mpi.SETTINGS.items()), "mpirun"]
+        commands["processes"] = [*launch, "-n", 2, *stats, "--mpi", run]
+        commands["start"] = [*launch, "-n", 2, *info, "--mpi", run]
+    seconds, memory = measure(commands)
+
+    whole = seconds["stats"]
     row("operations; bytes each", f"{count}; {sum(f.stat().st_size for f in files) / count:.1f}")
     row("stats --jobs 1: million operations a second; MiB",
-        f"{count / stats / 1e6:.1f}; {memory:.0f}")
-    row("stats --jobs 1 / zstd -t", f"{stats / unpack:.1f}")
-    row("diagnose / stats", f"{measure(NCCLANA, 'diagnose', '--jobs', 1, run)[0] / stats:.2f}")
-    row("speed-up on 2 threads", f"{stats / measure(NCCLANA, 'stats', '--jobs', 2, run)[0]:.2f}")
-    row("info / stats", f"{measure(NCCLANA, 'info', '--jobs', 1, run)[0] / stats:.1%}")
-    part, _ = measure(NCCLANA, "stats", "--jobs", 1, run,
-                      "--from", f"{length * 0.5}s", "--to", f"{length * 0.51}s")
-    row("stats on 1% of the time / stats", f"{part / stats:.1%}")
+        f"{count / whole / 1e6:.1f}; {memory['stats']:.0f}")
+    row("stats --jobs 1 / zstd -t; with --no-asyncio",
+        f"{whole / seconds['zstd']:.1f}; {whole / seconds['direct zstd']:.1f}")
+    row("diagnose / stats", f"{seconds['diagnose'] / whole:.2f}")
+    row("speed-up on 2 threads", f"{whole / seconds['threads']:.2f}")
+    if mpi.AVAILABLE:
+        row("speed-up on 2 MPI processes; without their start",
+            f"{whole / seconds['processes']:.2f}; "
+            f"{(whole - seconds['info']) / (seconds['processes'] - seconds['start']):.2f}")
+    row("info / stats", f"{seconds['info'] / whole:.1%}")
+    row("stats on 1% of the time / stats", f"{seconds['part'] / whole:.1%}")
+    for name in "stats", "diagnose":
+        row(f"{name}, a run ten times as long: time; memory",
+            f"{seconds[name] / seconds['short ' + name]:.1f}x; "
+            f"{memory[name] / memory['short ' + name]:.2f}x")
 
 
 def main():
@@ -72,20 +92,12 @@ def main():
     parser.add_argument("--wide", type=int, default=4096, help="ranks in the wide run; 0 for none")
     options = parser.parse_args()
 
-    usual = recorded(8, options.operations)
-    usual_run(usual)
-    short = recorded(8, options.operations // 10)
-    for command in ("stats", "diagnose"):
-        (time_a, memory_a), (time_b, memory_b) = (
-            measure(NCCLANA, command, "--jobs", 1, run) for run in (short, usual))
-        row(f"{command}, a run ten times as long: time; memory",
-            f"{time_b / time_a:.1f}x; {memory_b / memory_a:.2f}x")
-    if options.wide:
-        wide = recorded(options.wide // 8, 4000)
-        for command in ("stats", "diagnose"):
-            seconds, memory = measure(NCCLANA, command, wide, repeats=1, open_files=256)
-            row(f"{command} on {options.wide} ranks, 256 open files: s; MiB",
-                f"{seconds:.1f}; {memory:.0f}")
+    usual_run(recorded(8, options.operations), recorded(8, options.operations // 10))
+    for command in ("info", "stats", "diagnose") if options.wide else ():
+        seconds, memory = run_once(NCCLANA, command, "--jobs", 1,
+                                   recorded(options.wide // 8, 4000), open_files=256)
+        row(f"{command} on {options.wide} ranks, 256 open files: s; MiB",
+            f"{seconds:.2f}; {memory:.0f}")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import pytest
 from product import BUILD, NCCLANA, environment
 
 MODULE = BUILD / "prefix/lib/ncclrec/ncclana-mpi.so"
-needs_mpi = pytest.mark.skipif(not (MODULE.exists() and shutil.which("mpirun")),
-                               reason="built without MPI")
+AVAILABLE = MODULE.exists() and shutil.which("mpirun")
+needs_mpi = pytest.mark.skipif(not AVAILABLE, reason="built without MPI")
 
 SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,

@@ -49,6 +49,20 @@ static void a_union_counts_overlaps_once(void **state)
 	union_clear(&sum);
 }
 
+static void a_union_forgets_only_what_cannot_be_reached(void **state)
+{
+	struct time_union sum = { 0 };
+
+	for (int64_t start = 1000; start < 8000; start += 10)
+		union_add(&sum, start, start + 5);
+	union_forget(&sum, 2000);
+	union_forget(&sum, 6000);
+	assert_int_equal(sum.count, 200);
+	union_add(&sum, 6000, 8000);
+	assert_int_equal(sum.total_ns, 5000 / 2 + 2000);
+	union_clear(&sum);
+}
+
 static void latency_needs_three_sizes_on_a_line(void **state)
 {
 	struct latency_fit fit = { 0 };
@@ -107,6 +121,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(percentiles_are_within_the_stated_error),
 		cmocka_unit_test(a_union_counts_overlaps_once),
+		cmocka_unit_test(a_union_forgets_only_what_cannot_be_reached),
 		cmocka_unit_test(latency_needs_three_sizes_on_a_line),
 		cmocka_unit_test(a_spell_is_found_and_spikes_are_not),
 		cmocka_unit_test(each_is_compared_with_the_others_alone),
