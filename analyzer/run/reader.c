@@ -1,6 +1,7 @@
 #include "analyzer/run/reader.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 void reader_init(Reader *reader)
 {
@@ -20,8 +21,10 @@ void reader_rest(Reader *reader)
 	if (!reader->open)
 		return;
 	note_error(reader, reader->open->path, reader->scanner.error);
-	nt_scanner_close(&reader->scanner);
+	if (!reader->is_lent)
+		nt_scanner_close(&reader->scanner);
 	reader->open = NULL;
+	reader->is_lent = false;
 }
 
 void reader_clear(Reader *reader)
@@ -58,6 +61,11 @@ static bool open_segment(struct cursor *cursor, Reader *reader)
 	if (reader->open == segment)
 		return true;
 	reader_rest(reader);
+	if (cursor->kept_size) {
+		nt_scanner_use(&reader->scanner, cursor->kept_fd, cursor->kept_size);
+		reader->open = segment;
+		return reader->is_lent = true;
+	}
 	result = nt_scanner_open(&reader->scanner, segment->path);
 	if (reader->is_remote && !reader->error &&
 	    (result == -ENOENT || (result == 0 && reader->scanner.size < segment->size)))
@@ -70,7 +78,17 @@ static bool open_segment(struct cursor *cursor, Reader *reader)
 	/* What a running job has added since the run was opened belongs to a later look. */
 	reader->scanner.size = MIN(reader->scanner.size, segment->size);
 	reader->open = segment;
+	reader->is_lent = cursor->keeps_open && reader->scanner.size;
+	cursor->kept_fd = reader->scanner.fd;
+	cursor->kept_size = reader->is_lent ? reader->scanner.size : 0;
 	return true;
+}
+
+void cursor_close(struct cursor *cursor)
+{
+	if (cursor->kept_size)
+		close(cursor->kept_fd);
+	cursor->kept_size = 0;
 }
 
 static bool find_next(struct cursor *cursor, struct nt_scanner *scanner, uint64_t expected)
@@ -107,6 +125,8 @@ static void move_to(struct cursor *cursor, Reader *reader, uint64_t offset)
 		cursor->skipped_start = cursor->frame_is_damaged = false;
 		if (found)
 			return;
+		reader_rest(reader);
+		cursor_close(cursor);
 		cursor->found.offset = 0;
 		cursor->damaged_frames = 0;
 	}

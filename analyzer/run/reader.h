@@ -11,11 +11,12 @@ typedef struct reader {
 	struct nt_scanner scanner;
 	struct nt_decoder *decoder;
 	const struct segment *open;
+	bool is_lent;	/* the open file is a cursor's */
 	GError *error;	/* the first file that could not be read */
 	bool is_remote; /* the files were listed on another host, which may see others */
 } Reader;
 
-/* A place in a trace. It holds no file open. */
+/* A place in a trace. It holds no file open, unless told to after its start. */
 struct cursor {
 	GArray *segments;
 	unsigned segment;
@@ -25,6 +26,10 @@ struct cursor {
 	bool has_frame, skipped_start;
 	bool frame_is_damaged;
 	unsigned damaged_frames;
+
+	bool keeps_open; /* then it needs cursor_close() */
+	int kept_fd;
+	uint64_t kept_size; /* 0 while it has no file */
 };
 
 void reader_init(Reader *reader);
@@ -39,6 +44,7 @@ void reader_rest(Reader *reader);
 /* At a frame before which every row is older than `from_ns`. */
 void cursor_start(struct cursor *cursor, Reader *reader, GArray *segments, int64_t from_ns);
 void cursor_advance(struct cursor *cursor, Reader *reader);
+void cursor_close(struct cursor *cursor);
 
 /* Loads the frame into reader->decoder. False if it is damaged, or of an unknown table. */
 bool cursor_load(struct cursor *cursor, Reader *reader);

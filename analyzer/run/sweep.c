@@ -4,6 +4,8 @@
 #include "analyzer/run/orders.h"
 #include "analyzer/run/track.h"
 
+#include <unistd.h>
+
 /* Steps adapt to hold about a block of each rank: more wastes memory, fewer wastes system calls. */
 #define SHORTEST_STEP_NS (SECOND_NS / 16)
 #define FIRST_STEP_NS (SECOND_NS / 4)
@@ -13,6 +15,8 @@ enum { FEW_ROWS = 384, MANY_ROWS = 2048, MANY_ROWS_IN_ALL = 1 << 20 };
 /* What may wait for better clocks: the more of these two. */
 enum { MOST_HELD_BYTES = 96 << 20, MOST_HELD_BYTES_A_RANK = 24 << 10 };
 
+enum { OPEN_FILES_ALONE = 128 };
+
 struct sweeper {
 	struct course course;
 	const Division *division;
@@ -20,6 +24,7 @@ struct sweeper {
 	unsigned jobs;
 	Reader *readers;
 	struct track *tracks;
+	size_t open_files;
 	int64_t step_ns;
 };
 
@@ -37,6 +42,7 @@ static void start_track(void *data, size_t item, unsigned worker)
 
 	track_start(&sweeper->tracks[item], &sweeper->course, sweeper->division->ranks[item],
 		    &sweeper->readers[worker]);
+	sweeper->tracks[item].cursor.keeps_open = item < sweeper->open_files;
 }
 
 static void load_track(void *data, size_t item, unsigned worker)
@@ -214,6 +220,15 @@ static bool take_steps(struct sweeper *sweeper, GError **error)
 	return true;
 }
 
+/* The others are opened anew for each block, which a cluster's metadata server feels. */
+static size_t files_to_keep_open(const Team *team, unsigned jobs)
+{
+	size_t allowed = sysconf(_SC_OPEN_MAX) / 2;
+
+	allowed = team->size > 1 ? allowed : MIN(allowed, OPEN_FILES_ALONE);
+	return allowed > jobs ? allowed - jobs : 0;
+}
+
 static void sweeper_init(struct sweeper *sweeper, const Division *division,
 			 struct audience audience)
 {
@@ -228,6 +243,7 @@ static void sweeper_init(struct sweeper *sweeper, const Division *division,
 		.jobs = jobs,
 		.readers = g_new(Reader, jobs),
 		.tracks = g_new0(struct track, division->rank_count),
+		.open_files = files_to_keep_open(division->team, jobs),
 		.step_ns = FIRST_STEP_NS,
 	};
 	course->clocks = clocks_new(division->launch, course->sightings);

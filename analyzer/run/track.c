@@ -53,6 +53,7 @@ void track_clear(struct track *track)
 		batch_free(batch);
 	}
 	traffic_discard(track->traffic);
+	cursor_close(&track->cursor);
 }
 
 static void add_batch(struct track *track, struct batch *batch)

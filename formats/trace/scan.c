@@ -9,13 +9,19 @@
 
 enum { READ_SIZE = 16 << 10 };
 
+void nt_scanner_use(struct nt_scanner *scanner, int fd, uint64_t size)
+{
+	scanner->fd = fd;
+	scanner->size = size;
+	scanner->error = 0;
+	scanner->filled = 0;
+}
+
 int nt_scanner_open(struct nt_scanner *scanner, const char *path)
 {
 	struct stat status;
 
-	scanner->error = 0;
-	scanner->filled = 0;
-	scanner->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	nt_scanner_use(scanner, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), 0);
 	if (scanner->fd < 0)
 		return -errno;
 	if (fstat(scanner->fd, &status) != 0) {

@@ -25,6 +25,9 @@ struct nt_found {
 /* Returns 0 or -errno. */
 int nt_scanner_open(struct nt_scanner *scanner, const char *path);
 void nt_scanner_close(struct nt_scanner *scanner);
+
+/* Reads a file that the caller has open, up to `size`. */
+void nt_scanner_use(struct nt_scanner *scanner, int fd, uint64_t size);
 void nt_scanner_release(struct nt_scanner *scanner);
 
 /* The first sound header at or after `offset`. Its block may be damaged, or end past the file. */
