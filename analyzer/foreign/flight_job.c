@@ -83,6 +83,9 @@ static struct team *team_for(FlightJob *job, GHashTable *teams, const struct fli
 /* A group that lists no ranks has them all. */
 static int position_in(const struct team *team, int number)
 {
+	if ((unsigned)number < team->ranks->len &&
+	    g_array_index(team->ranks, int, number) == number)
+		return number;
 	for (unsigned m = 0; m < team->ranks->len; m++)
 		if (g_array_index(team->ranks, int, m) == number)
 			return (int)m;

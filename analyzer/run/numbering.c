@@ -237,12 +237,12 @@ static bool find_stride(const struct comm *comm, int64_t *first, int64_t *stride
 	return *stride != 0;
 }
 
-static void number_members(struct launch *launch, struct comm *comm, unsigned numbered_absentees)
+static void number_members(struct launch *launch, struct comm *comm, const struct comm *largest,
+			   unsigned numbered_absentees)
 {
 	struct absentee *absentees = (struct absentee *)launch->absentees->data;
 	int64_t first = 0, stride = 1;
-	const struct comm *largest = largest_comm(launch);
-	bool regular = largest && comm == largest && numbers_follow(comm);
+	bool regular = comm == largest && numbers_follow(comm);
 
 	regular = regular || find_stride(comm, &first, &stride);
 	for (int m = 0; m < comm->size; m++) {
@@ -282,7 +282,7 @@ static void describe_comms(struct launch *launch)
 {
 	g_autofree unsigned *host_seen_in = g_new0(unsigned, launch->hosts + 1);
 	unsigned numbered_absentees = launch->absentees->len;
-	const struct comm *emptiest = NULL;
+	const struct comm *largest = largest_comm(launch), *emptiest = NULL;
 
 	for (unsigned c = 0; c < launch->comms->len; c++) {
 		struct comm *comm = launch->comms->pdata[c];
@@ -291,7 +291,7 @@ static void describe_comms(struct launch *launch)
 		describe_comm(comm, host_seen_in);
 		if (comm->present == comm->size)
 			continue;
-		number_members(launch, comm, numbered_absentees);
+		number_members(launch, comm, largest, numbered_absentees);
 		if (!emptiest || comm->size - comm->present > emptiest->size - emptiest->present)
 			emptiest = comm;
 	}

@@ -23,6 +23,10 @@ void fuzz_write(const char *path, const void *bytes, size_t size);
 /* Letters, digits and a few marks between slashes, so that it stays in the working directory. */
 bool fuzz_is_inner_path(const char *path);
 
+/* A target may define this, to change an input in ways that keep its own form. */
+__attribute__((weak)) void fuzz_change(GRand *random, GString *input);
+
+size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t room);
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size);
 
 #endif

@@ -3,7 +3,8 @@ if get_option('c_args').contains('-fsanitize=fuzzer-no-link')
   harness = declare_dependency(sources: ['harness.c', 'mutator.c'], link_args: '-fsanitize=fuzzer')
 else
   harness = declare_dependency(
-    link_whole: static_library('harness', 'harness.c', 'replay.c', c_args: '-DWITHOUT_LIBFUZZER',
+    link_whole: static_library('harness', 'harness.c', 'mutator.c', 'replay.c',
+                               c_args: '-DWITHOUT_LIBFUZZER',
                                include_directories: root, dependencies: glib))
 endif
 
@@ -16,7 +17,7 @@ on_runs = declare_dependency(
 targets = {
   'profile': { 'uses': profile_format },
   'import': {},
-  'trace': {},
+  'trace': { 'sources': 'trace_mutator.c' },
   'host': { 'replaces': ['batch_add', 'recording_host_fact', 'recording_host_number'] },
   'commands': {
     'sources': 'server.c',

@@ -1,10 +1,9 @@
-/* Changing bytes mostly breaks a text's syntax, and so never gets past the parser. Half of the
+/* Changing bytes mostly breaks a text's syntax, and so never gets past the parser. Many of the
  * changes therefore keep it: they replace a number or a word, or repeat or drop a line. */
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
 
-size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t room);
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigned seed);
 
 /* clang-format off */
@@ -68,13 +67,17 @@ static void change(GRand *random, GString *text)
 
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigned seed)
 {
-	if (!size || seed % 2)
+	if (!size || seed % (fuzz_change ? 6 : 2) == 0)
 		return LLVMFuzzerMutate(bytes, size, room);
 
 	g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 	g_autoptr(GString) text = g_string_new_len((const char *)bytes, (gssize)size);
 
-	change(random, text);
+	if (!fuzz_change || seed % 6 == 1)
+		change(random, text);
+	else
+		for (int i = 0; i < 4; i++)
+			fuzz_change(random, text);
 	memcpy(bytes, text->str, MIN(text->len, room));
 	return MIN(text->len, room);
 }

@@ -1,6 +1,11 @@
 /* Takes libFuzzer's place in an ordinary build: runs the target once on each file. */
 #include "tests/fuzz/fuzz.h"
 
+size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t room)
+{
+	return size;
+}
+
 int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++) {
