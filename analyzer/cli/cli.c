@@ -40,8 +40,7 @@ GStrv cli_parse(const struct command *command, const GOptionEntry *entries, GOpt
 		g_option_context_set_main_group(context, group);
 	if (entries)
 		g_option_context_add_main_entries(context, entries, NULL);
-	/* GLib sets the error, and still succeeds, when an optional value is not UTF-8. */
-	if (!g_option_context_parse_strv(context, &arguments, error) || *error)
+	if (!g_option_context_parse_strv(context, &arguments, error))
 		return NULL;
 	for (char **operand = arguments + 1; *operand; operand++)
 		if (!g_str_equal(*operand, "--"))

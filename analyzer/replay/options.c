@@ -77,7 +77,8 @@ static GStrv parse(ReplayOptions *options, const struct command *command, char *
 		TEXT("ca-file", &typed->tls.ca_file, "FILE", "Trust this certificate authority"),
 		TEXT("cert-file", &typed->tls.cert_file, "FILE", "A client certificate"),
 		TEXT("key-file", &typed->tls.key_file, "FILE", "Its private key"),
-		{ "grafana", 0, G_OPTION_FLAG_OPTIONAL_ARG, G_OPTION_ARG_CALLBACK, on_grafana,
+		{ "grafana", 0, G_OPTION_FLAG_OPTIONAL_ARG | G_OPTION_FLAG_FILENAME,
+		  G_OPTION_ARG_CALLBACK, on_grafana,
 		  "Install the dashboards and annotate the findings (default: GRAFANA_HOST and "
 		  "GRAFANA_PORT)",
 		  "[URL]" },
