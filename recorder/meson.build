@@ -1,4 +1,4 @@
-launcher_sources = files('environment.c', 'launcher.c')
+launcher_sources = files('environment.c', 'launcher.c', 'values.c')
 
 plugin_sources = files(
   # On NCCL's threads.

@@ -54,8 +54,13 @@ static GHashTable *facts_of(const struct copy *copy, GHashTable *source)
 	if (order->anonymizer)
 		g_hash_table_insert(facts, (char *)"trace",
 				    g_strdup_printf("%08x%08x", g_random_int(), g_random_int()));
-	set_number(facts, "segment", g_array_index(copy->segments, struct segment, 0).number);
-	set_number(facts, "start_ns", copy->start_ns);
+
+	unsigned first_segment = g_array_index(copy->segments, struct segment, 0).number;
+
+	set_number(facts, "segment", first_segment);
+	/* Where a size cap took the first segments, the fact tells how much is gone. */
+	if (order->from_ns != INT64_MIN || !first_segment)
+		set_number(facts, "start_ns", copy->start_ns);
 	if (order->from_ns != INT64_MIN)
 		set_number(facts, "extracted_start", 1);
 	if (order->to_ns != INT64_MAX)

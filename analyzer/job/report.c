@@ -2,8 +2,10 @@
 
 #include "analyzer/context/span.h"
 #include "analyzer/job/ending.h"
+#include "analyzer/run/summary.h"
 #include "analyzer/text/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -226,6 +228,28 @@ static void note_troubles(Report *report)
 	}
 }
 
+static void note_removed_samples(Report *report)
+{
+	GPtrArray *contexts = report->launch->contexts;
+	int64_t began_ns = INT64_MAX, kept_ns = INT64_MIN;
+
+	for (unsigned c = 0; c < contexts->len; c++) {
+		const struct context *context = contexts->pdata[c];
+		int64_t own_ns = fact_number(context->facts, "start_ns", context->start_ns);
+
+		if (context_is_recorded(context) && own_ns < context->start_ns &&
+		    !context_fact(context, "extracted_start")) {
+			began_ns = MIN(began_ns, own_ns);
+			kept_ns = MAX(kept_ns, context->start_ns);
+		}
+	}
+	if (kept_ns >= report->start_ns)
+		NOTE(report,
+		     "The command began at %s, but samples from before %s are gone, as under "
+		     "NCCL_REC_MAX_SIZE. The figures cover only what is left.",
+		     text_time(began_ns).text, text_time(kept_ns).text);
+}
+
 static double share_of(const struct total *total, const Stats *stats)
 {
 	double available = (double)total->count * (stats->end_ns - stats->start_ns);
@@ -248,6 +272,11 @@ static void share_out_time(Report *report, const Stats *stats)
 	}
 	report->communicating_share = share_of(&communicating, stats);
 	report->waiting_share = share_of(&waiting, stats);
+	if (stats->unfinished && !isnan(report->communicating_share))
+		NOTE(report,
+		     "The shares of time leave out %" PRIu64 " unfinished operation%s, and so the "
+		     "wait in any hang: 'ncclana diagnose' tells that.",
+		     stats->unfinished, text_plural(stats->unfinished));
 	for (unsigned i = 0; i < stats->notes->len; i++)
 		NOTE(report, "%s", (char *)stats->notes->pdata[i]);
 }
@@ -278,6 +307,7 @@ Report *report_compute(const struct launch *launch, const struct sweep_range *ra
 	list_devices(report);
 	report->gpu_count = MAX(report->devices->len, launch->gpus);
 	note_troubles(report);
+	note_removed_samples(report);
 	sum_up_gpus(report);
 	find_sharers(report);
 	share_out_time(report, launch->ranks->len ? stats : NULL);

@@ -57,7 +57,7 @@ static char *run_folder(const char *given)
 	launcher_read(&launcher);
 	launcher_folder(&(struct launcher){ .job = launcher.job }, NULL, standard,
 			sizeof(standard));
-	given = given ? given : setting("NCCL_REC_DIR");
+	given = given && *given ? given : setting("NCCL_REC_DIR");
 	given = given ? given : standard;
 
 	g_autofree char *here = g_get_current_dir();

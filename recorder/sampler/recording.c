@@ -1,13 +1,12 @@
 #include "recorder/sampler/recording.h"
 
-#include "formats/trace/output.h"
 #include "recorder/launcher.h"
+#include "recorder/sampler/segments.h"
 #include "recorder/sampler/vocabulary.h"
+#include "recorder/values.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 enum { FLUSH_US = 900000, KEEP_ALIVE_US = 1200000 };
 
@@ -25,9 +24,8 @@ struct repeated {
 
 struct recording {
 	GMutex lock;
-	char *path;
+	struct segments segments;
 	const char *host;
-	struct nt_output *output;
 	void (*warn)(const char *line);
 	bool warned, ended;
 
@@ -66,12 +64,13 @@ static void repeated_add(struct repeated *repeated, const void *row)
 
 static bool write_rows(Recording *recording, enum nt_table_id table, const void *rows, size_t count)
 {
-	int result = nt_output_write(recording->output, table, rows, count, recording->floor_ns,
-				     recording->newest_ns);
+	int result = nt_output_write(recording->segments.output, table, rows, count,
+				     recording->floor_ns, recording->newest_ns);
 
 	if (result < 0 && !recording->warned) {
-		g_autofree char *line = g_strdup_printf("%s: %s; samples are being lost",
-							recording->path, g_strerror(-result));
+		g_autofree char *line =
+			g_strdup_printf("%s: %s; samples are being lost", recording->segments.path,
+					g_strerror(-result));
 
 		recording->warned = true;
 		recording->warn(line);
@@ -91,6 +90,26 @@ static void write_repeated(Recording *recording, struct repeated *repeated)
 	repeated->changed = !whole;
 }
 
+static void set_fact(Recording *recording, const char *key, const char *value)
+{
+	GArray *rows = recording->facts.rows;
+	struct nt_fact fact = { kept(recording, key), kept(recording, value) };
+
+	for (unsigned i = rows->len; i-- > 0;)
+		if (g_array_index(rows, struct nt_fact, i).key == fact.key)
+			g_array_remove_index(rows, i);
+	repeated_add(&recording->facts, &fact);
+}
+
+/* Every segment can be read alone. */
+static void introduce_segment(Recording *recording)
+{
+	g_autofree char *number = g_strdup_printf("%u", recording->segments.number);
+
+	set_fact(recording, "segment", number);
+	recording->series.changed = recording->host_facts.changed = true;
+}
+
 static void flush(Recording *recording, enum nt_ending ending)
 {
 	GArray *samples = recording->samples;
@@ -99,6 +118,8 @@ static void flush(Recording *recording, enum nt_ending ending)
 
 	if (recording->ended)
 		return;
+	if (segments_rotate(&recording->segments))
+		introduce_segment(recording);
 	recording->newest_ns = heartbeat.time_ns;
 	write_repeated(recording, &recording->facts);
 	write_repeated(recording, &recording->host_facts);
@@ -113,36 +134,32 @@ static void flush(Recording *recording, enum nt_ending ending)
 	recording->flushed_us = g_get_monotonic_time();
 }
 
-static int create_file(const char *folder, const char *path, GError **error)
+static uint64_t max_size(void)
 {
-	int fd = -1;
+	int64_t size = quantity_read(&max_size_variable);
 
-	if (g_mkdir_with_parents(folder, 0777) == 0)
-		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	if (fd < 0)
-		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "%s: %s", folder,
-			    g_strerror(errno));
-	return fd;
+	return size < 0 ? max_size_variable.fallback : size;
 }
 
 Recording *recording_open(const char *folder, const char *host, void (*warn)(const char *line),
 			  GError **error)
 {
 	g_autofree char *id = g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
-	g_autofree char *path = NULL, *start = NULL;
+	g_autofree char *stem = NULL, *start = NULL;
+	struct segments segments;
 	Recording *recording;
 	char name[100];
-	int fd;
 
 	file_name_part(host, name, sizeof(name));
-	path = g_strdup_printf("%s/%s-node-%s.nctr", folder, name, id);
-	fd = create_file(folder, path, error);
-	if (fd < 0)
+	stem = g_strdup_printf("%s/%s-node-%s", folder, name, id);
+	if (g_mkdir_with_parents(folder, 0777) < 0 || !segments_open(&segments, stem, max_size())) {
+		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "%s: %s", folder,
+			    g_strerror(errno));
 		return NULL;
+	}
 	recording = g_new(Recording, 1);
 	*recording = (Recording){
-		.path = g_steal_pointer(&path),
-		.output = nt_output_new(fd),
+		.segments = segments,
 		.warn = warn,
 		.texts = g_string_chunk_new(4096),
 		.facts = repeated_new(NT_FACTS, FACTS_REPEAT_NS),
@@ -152,14 +169,13 @@ Recording *recording_open(const char *folder, const char *host, void (*warn)(con
 		.samples = g_array_new(FALSE, FALSE, sizeof(struct nt_sample)),
 		.epoch_us = g_get_real_time() - g_get_monotonic_time(),
 	};
-	if (!recording->output)
-		g_error("out of memory");
 	g_mutex_init(&recording->lock);
 	recording->host = kept(recording, host);
 	recording->floor_ns = recording->newest_ns = now_ns(recording);
 	start = g_strdup_printf("%" PRId64, recording->floor_ns);
 	recording_fact(recording, "kind", "node");
 	recording_fact(recording, "trace", id);
+	recording_fact(recording, "segment", "0");
 	recording_fact(recording, "host", host);
 	recording_fact(recording, "start_ns", start);
 	return recording;
@@ -168,17 +184,9 @@ Recording *recording_open(const char *folder, const char *host, void (*warn)(con
 void recording_fact(Recording *recording, const char *key, const char *value)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&recording->lock);
-	GArray *rows = recording->facts.rows;
 
-	if (!value)
-		return;
-
-	struct nt_fact fact = { kept(recording, key), kept(recording, value) };
-
-	for (unsigned i = rows->len; i-- > 0;)
-		if (g_array_index(rows, struct nt_fact, i).key == fact.key)
-			g_array_remove_index(rows, i);
-	repeated_add(&recording->facts, &fact);
+	if (value)
+		set_fact(recording, key, value);
 }
 
 void recording_host_fact(Recording *recording, const char *section, const char *key,

@@ -1,4 +1,4 @@
-/* A node's trace file while it is written. Any thread may call these. After a failed write it goes
+/* A node's trace while it is written. Any thread may call these. After a failed write it goes
  * on trying, so a full disk costs only the time for which it was full. */
 #ifndef SAMPLER_RECORDING_H
 #define SAMPLER_RECORDING_H
@@ -17,7 +17,7 @@ struct batch {
 	GArray *samples;
 };
 
-/* Makes the folder and the file. `warn` gets one line if a later write fails. */
+/* Makes the folder and the first file. `warn` gets one line if a later write fails. */
 Recording *recording_open(const char *folder, const char *host, void (*warn)(const char *line),
 			  GError **error);
 

@@ -12,10 +12,11 @@ from product import ROOT
 ALLOWED = {
     "formats/trace/": ["formats/trace/*"],
     "formats/": ["formats/*"],
-    "recorder/sampler/": ["recorder/sampler/*", "recorder/launcher.h", "formats/*"],
+    "recorder/sampler/": ["recorder/sampler/*", "recorder/launcher.h", "recorder/values.h",
+                          "formats/*"],
     "recorder/bench/": ["recorder/bench/*", "recorder/launcher.h", "formats/*"],
     "recorder/": ["recorder/plugin/*", "recorder/writer/*", "recorder/launcher.h",
-                  "recorder/environment.h", "formats/trace/*"],
+                  "recorder/environment.h", "recorder/values.h", "formats/trace/*"],
     "analyzer/": ["analyzer/*", "formats/*", "recorder/sampler/*", "recorder/launcher.h",
                   "recorder/environment.h"],
     "samples/": ["samples/*"],

@@ -207,3 +207,26 @@ def test_recorders_that_cannot_see_each_other_count_once(tmp_path, gpus):  # noq
         record(tmp_path / "b", "true", options=QUICK, env=env)
     assert launches(tmp_path / "b")[0]["devices"][0]["samples"] >= 2
     assert launches(tmp_path)[0]["devices"] == launches(tmp_path / "a")[0]["devices"]
+
+
+def test_the_size_cap_keeps_the_newest_samples(tmp_path, gpus):  # noqa: F811
+    run, cap = tmp_path / "run", 100 << 10
+    with recording(run, options=["--interval", "10ms", "--node-interval", "10ms"],
+                   env=gpus.env | {"NCCL_REC_MAX_SIZE": "100K"}):
+        wait_until(lambda: not list(run.glob("*.0000.nctr")))
+    files = sorted(run.glob("*.nctr"))
+    assert cap / 2 < sum(path.stat().st_size for path in files) < cap * 1.25
+    ncclana("extract", run, "-o", tmp_path / "extract")
+    for part in (run, files[-1], tmp_path / "extract"):
+        (launch,) = launches(part)
+        assert (launch["exit_status"], launch["gpus"], len(launch["machines"])) == (0, 2, 1)
+        assert "samples from before" in " ".join(launch["notes"])
+    assert launches(run)[0]["power_w"] == pytest.approx(800, rel=0.1)
+    assert ncclana("info", "--verify", run).stderr == ""
+
+
+def test_an_empty_name_gives_the_default_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    record("", "true")
+    assert [path.name for path in tmp_path.iterdir()] == ["ncclrec"]
+    assert "samples from before" not in " ".join(launches(tmp_path)[0]["notes"])
