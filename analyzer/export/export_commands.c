@@ -10,10 +10,10 @@ static const struct format formats[] = {
 	{ "perfetto", export_perfetto },
 	{ "openmetrics", export_openmetrics },
 	{ "csv", export_csv },
-	{ "hdf5", export_hdf5 },
 };
+static const struct format hdf5 = { "hdf5", export_hdf5 };
 
-#define FORMAT_NAMES "perfetto, openmetrics, csv or hdf5"
+#define FORMAT_NAMES "perfetto, openmetrics or csv"
 
 static const struct format *format_named(const char *name, GError **error)
 {
@@ -21,14 +21,15 @@ static const struct format *format_named(const char *name, GError **error)
 		if (g_ascii_strcasecmp(name, formats[i].name) == 0)
 			return &formats[i];
 	if (name)
-		fail(error, "--format %s: expected " FORMAT_NAMES, name);
+		fail(error, "--format %s: expected " FORMAT_NAMES "; 'ncclana merge' writes HDF5",
+		     name);
 	else
 		fail(error, "--format is missing: " FORMAT_NAMES);
 	return NULL;
 }
 
 /* With `fixed_format`, the command has no --format. */
-static int write_run(const struct command *command, char **argv, const char *fixed_format,
+static int write_run(const struct command *command, char **argv, const struct format *fixed_format,
 		     GError **error)
 {
 	g_autofree char *name = NULL, *path = NULL;
@@ -42,8 +43,11 @@ static int write_run(const struct command *command, char **argv, const char *fix
 	g_auto(Selection) selection = { 0 };
 	g_auto(GStrv) paths = cli_parse(command, options + (fixed_format != NULL),
 					selection_options(&selection), argv, error);
-	const struct format *format =
-		paths ? format_named(fixed_format ? fixed_format : name, error) : NULL;
+
+	if (!paths)
+		return EXIT_TROUBLE;
+
+	const struct format *format = fixed_format ? fixed_format : format_named(name, error);
 
 	if (format && (!path || !*path))
 		return fail(error, "-o is missing: where should the output go?");
@@ -63,7 +67,7 @@ static int run_export(const struct command *command, int argc, char **argv, GErr
 
 static int run_merge(const struct command *command, int argc, char **argv, GError **error)
 {
-	return write_run(command, argv, "hdf5", error);
+	return write_run(command, argv, &hdf5, error);
 }
 
 const struct command export_command = {

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define HIDDEN_NAME ".ncclana-partial-XXXXXX"
+#define STANDARD_OUTPUT "/dev/stdout"
 
 /* A file or a folder. */
 struct piece {
@@ -98,8 +99,19 @@ static void set_disk(Draft *draft, const char *folder)
 	draft->disk = g_strdup(folder);
 }
 
+/* Whoever types "-" expects standard output, not a file of that name. */
+static bool check_name(const char *path, GError **error)
+{
+	return !g_str_equal(path, "-") ||
+	       fail(error, "-: give the output a name (a page, JUnit, Perfetto or OpenMetrics can "
+			   "go to " STANDARD_OUTPUT ")");
+}
+
 bool draft_folder(Draft *draft, const char *path, GError **error)
 {
+	if (!check_name(path, error))
+		return false;
+
 	UNINTERRUPTED;
 	set_disk(draft, path);
 	if (mkdir(path, 0777) == 0) {
@@ -118,6 +130,9 @@ bool draft_whole_folder(Draft *draft, const char *path, GError **error)
 	g_autofree char *target = g_canonicalize_filename(path, NULL);
 	g_autofree char *parent = g_path_get_dirname(target);
 	g_autofree char *hidden = g_build_filename(parent, HIDDEN_NAME, NULL);
+
+	if (!check_name(path, error))
+		return false;
 
 	UNINTERRUPTED;
 	if (!g_mkdtemp_full(hidden, 0777))
@@ -168,6 +183,8 @@ static struct piece *open_hidden(Draft *draft, const char *path, GError **error)
 	g_autofree char *target = replaces ? realpath(path, NULL) : g_strdup(path);
 	struct piece *piece = NULL;
 
+	if (!check_name(path, error))
+		return NULL;
 	if (replaces && !S_ISREG(earlier.st_mode))
 		fail(error, "%s: cannot write: it is %s", path,
 		     S_ISDIR(earlier.st_mode) ? "a folder" : "not a regular file");
@@ -184,15 +201,19 @@ static struct piece *open_hidden(Draft *draft, const char *path, GError **error)
 
 FILE *draft_open(Draft *draft, const char *path, GError **error)
 {
+	/* The file behind one of these is the shell's, which may be appending to it. */
+	bool is_inherited =
+		g_str_equal(path, STANDARD_OUTPUT) || g_str_has_prefix(path, "/dev/fd/");
 	struct stat status;
 
-	if (stat(path, &status) != 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) {
+	if (!is_inherited &&
+	    (stat(path, &status) != 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
 		const struct piece *piece = open_hidden(draft, path, error);
 
 		return piece ? piece->stream : NULL;
 	}
 
-	FILE *stream = fopen(path, "we");
+	FILE *stream = fopen(path, "ae");
 
 	if (!stream) {
 		fail_to_write(path, error);

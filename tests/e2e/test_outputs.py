@@ -280,3 +280,19 @@ def test_missing_options_are_named(job, tmp_path):
     assert "-o is missing" in refusal("merge", job)
     assert "--format is missing" in refusal("export", job, "-o", tmp_path / "out")
     assert "expected perfetto" in refusal("export", job, "--format", "xml", "-o", tmp_path / "out")
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_dash_is_no_name(writer, job, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "/dev/stdout" in refusal(*WRITERS[writer], "-", job)
+    assert not list(tmp_path.iterdir())
+
+
+def test_standard_output_may_be_a_file_that_the_shell_appends_to(job, tmp_path):
+    log = tmp_path / "log"
+    log.write_text("earlier\n")
+    with log.open("a") as appended:
+        subprocess.run([NCCLANA, "report", job, "--html", "/dev/stdout"], stdout=appended,
+                       check=True)
+    assert log.read_text().startswith("earlier\n<!doctype html>")
