@@ -2,6 +2,7 @@
 
 #include "analyzer/run/limits.h"
 #include "analyzer/run/roster.h"
+#include "analyzer/run/summary.h"
 #include "analyzer/text/units.h"
 
 static void difference_clear(void *data)
@@ -44,10 +45,33 @@ static void name_hosts(Comparison *comparison)
 	}
 }
 
+static bool ended_abruptly(const struct launch *launch)
+{
+	for (unsigned r = 0; r < launch->ranks->len; r++) {
+		const char *ending = rank_ending(launch->ranks->pdata[r]);
+
+		if (g_str_equal(ending, "cut off") || g_str_equal(ending, "aborted"))
+			return true;
+	}
+	return false;
+}
+
+static bool is_same_launch(const struct launch *a, const struct launch *b)
+{
+	return a->ranks->len == b->ranks->len && a->start_ns == b->start_ns &&
+	       a->end_ns == b->end_ns &&
+	       g_strcmp0(rank_fact(a->ranks->pdata[0], "trace"),
+			 rank_fact(b->ranks->pdata[0], "trace")) == 0;
+}
+
 static void explain(Comparison *comparison)
 {
 	static const char *const sides[] = { "Before", "After" };
 
+	if (is_same_launch(comparison->launches[BEFORE], comparison->launches[AFTER]))
+		g_ptr_array_add(comparison->notes,
+				g_strdup("Both are the same launch; --before-launch previous takes "
+					 "the one before it."));
 	if (comparison->only[BEFORE] || comparison->only[AFTER])
 		g_ptr_array_add(
 			comparison->notes,
@@ -63,6 +87,12 @@ static void explain(Comparison *comparison)
 	for (int side = 0; side < SIDES; side++) {
 		g_autoptr(GPtrArray) limits = g_ptr_array_new_with_free_func(g_free);
 
+		if (ended_abruptly(comparison->launches[side]))
+			g_ptr_array_add(
+				limits,
+				g_strdup("It was killed, aborted or still runs. Only finished "
+					 "operations are compared; 'ncclana diagnose' finds a "
+					 "hang."));
 		limits_of_data(comparison->launches[side], limits);
 		limits_of_recording(comparison->launches[side], limits);
 		for (unsigned i = 0; i < limits->len; i++)

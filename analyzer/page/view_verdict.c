@@ -101,8 +101,13 @@ static void show_reservations(GString *page, const Postmortem *postmortem)
 {
 	const struct chapter *chapter = postmortem->first;
 
-	if (postmortem->checks && !verdict_passed(postmortem->checks))
+	if (postmortem->checks && verdict_count(postmortem->checks, CHECK_FAIL))
 		html(page, "<p>The run <b>does not pass</b> the profile %s.</p>",
+		     postmortem->profile_name);
+	else if (postmortem->checks && !verdict_passed(postmortem->checks))
+		html(page,
+		     "<p>The run <b>cannot be judged</b> by the profile %s: Coverage tells what "
+		     "was not measured.</p>",
 		     postmortem->profile_name);
 	if (chapter && !chapter->worst && chapter->launch->ranks->len) {
 		if (!launch_is_complete(chapter->launch))
@@ -122,7 +127,7 @@ static void show_extent(GString *page, const struct finding *finding)
 	if (finding->until_ns)
 		html(page, " · until %s", text_time(finding->until_ns).text);
 	if (finding->lost_ns > 0)
-		html(page, " · cost %s, %.3g GPU-hours", text_duration(finding->lost_ns).text,
+		html(page, " · cost up to %s, %.2g GPU-hours", text_duration(finding->lost_ns).text,
 		     finding->lost_gpu_hours);
 }
 

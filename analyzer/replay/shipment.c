@@ -89,7 +89,10 @@ GPtrArray *shipments_of(const struct shipping *shipping, const Scope *scope, GEr
 	}
 	if (shipments->len)
 		return g_steal_pointer(&shipments);
-	fail(error, "no recorded job ran in the selected time");
+	fail(error, "%s",
+	     scope->count && scope->is_cut
+		     ? "no recorded job ran between --from and --to"
+		     : "the run holds no NCCL job, and no samples of the chosen --set");
 	return NULL;
 }
 

@@ -2,16 +2,16 @@
 #include "analyzer/benchmarks/view.h"
 #include "analyzer/check/catalog.h"
 #include "analyzer/cli/selected_scope.h"
+#include "analyzer/context/span.h"
 #include "analyzer/page/page.h"
 #include "analyzer/report/report_views.h"
 #include "analyzer/text/json.h"
 
-static Report *report_of(const Selection *selection, struct launch *launch, GError **error)
+static Report *report_of(struct launch *launch, const struct sweep_range *range, GError **error)
 {
-	struct sweep_range range = selection_range(selection, launch);
-	g_autoptr(Stats) stats = launch->ranks->len ? stats_compute(launch, &range, error) : NULL;
+	g_autoptr(Stats) stats = launch->ranks->len ? stats_compute(launch, range, error) : NULL;
 
-	return stats || !launch->ranks->len ? report_compute(launch, &range, stats, error) : NULL;
+	return stats || !launch->ranks->len ? report_compute(launch, range, stats, error) : NULL;
 }
 
 static GPtrArray *reports_of(const Selection *selection, GError **error)
@@ -19,13 +19,23 @@ static GPtrArray *reports_of(const Selection *selection, GError **error)
 	g_autoptr(GPtrArray) reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_free);
 
 	for (unsigned l = 0; l < selection->launches->len; l++) {
-		Report *report = report_of(selection, selection->launches->pdata[l], error);
+		struct launch *launch = selection->launches->pdata[l];
+		struct sweep_range range = selection_range(selection, launch);
+		struct sweep_range span = context_span(launch, &range);
+
+		if (span.to_ns < span.from_ns)
+			continue;
+
+		Report *report = report_of(launch, &range, error);
 
 		if (!report)
 			return NULL;
 		g_ptr_array_add(reports, report);
 	}
-	return g_steal_pointer(&reports);
+	if (reports->len || !selection->launches->len)
+		return g_steal_pointer(&reports);
+	fail(error, "no recorded job ran between --from and --to");
+	return NULL;
 }
 
 static void print_json(GPtrArray *reports, const Benchmarks *benchmarks)

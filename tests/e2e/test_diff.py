@@ -82,3 +82,11 @@ def test_refusals(good, tmp_path):
     assert "two runs" in refusal("diff", good)
     assert "no trace files" in refusal("diff", good, tmp_path)
     assert "--threshold" in refusal("diff", good, good, "--threshold", "-1")
+
+
+def test_it_says_when_a_run_hung_or_is_compared_with_itself(good, tmp_path):
+    simulate(tmp_path, **JOB, steps=6, fault="missing_rank")
+    hung, same = (" ".join(ncclana_json("diff", good, after)["notes"])
+                  for after in (tmp_path, good))
+    assert "After: It was killed" in hung and "same launch" not in hung
+    assert "same launch" in same and "killed" not in same

@@ -289,3 +289,9 @@ def test_every_output_agrees_on_operations_and_bytes(job, browser, tmp_path):
         for func, expected in by_func.items():
             assert tuple(store.total(f'ncclrec_{name}_total{{func="{func}"}}')
                          for name in ("collectives", "collective_bytes")) == expected
+
+
+def test_a_profile_that_does_not_apply_is_no_failure(browser, slow, tmp_path):
+    browser.open(page(slow, tmp_path, "--profile", "h100x8"))
+    assert "cannot be judged" in browser.text("header")
+    assert "cost up to" in browser.text("header")

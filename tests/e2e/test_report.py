@@ -176,3 +176,14 @@ def test_steps_that_share_a_gpu_say_so(tmp_path, gpus):  # noqa: F811
     brief, long = launches(run)
     assert [gpu["shared"] for gpu in long["devices"] + brief["devices"]] == [False, True, True]
     assert any("Launch 16133.0 had 1 of these GPUs" in note for note in brief["notes"])
+
+
+def test_a_range_leaves_out_other_launches_and_a_hang_is_noted(tmp_path):
+    job = {"hosts": 1, "gpus": 2, "workload": "ddp", "steps": 6}
+    simulate(tmp_path, **job, start=1790000000, job="hung", fault="missing_rank")
+    simulate(tmp_path, **job, start=1790001000, job="healthy", seed=2)
+    for option, name in (("--to", "hung"), ("--from", "healthy")):
+        (launch,) = launches(tmp_path, option, 1790000500)
+        assert launch["launch"] == name
+        assert ("wait in any hang" in " ".join(launch["notes"])) == (name == "hung")
+    assert "no recorded job ran" in refusal("report", tmp_path, "--from", "1h")
