@@ -133,6 +133,8 @@ bool draft_whole_folder(Draft *draft, const char *path, GError **error)
 
 	if (!check_name(path, error))
 		return false;
+	if (g_file_test(path, G_FILE_TEST_IS_DIR))
+		return true;
 
 	UNINTERRUPTED;
 	if (!g_mkdtemp_full(hidden, 0777))

@@ -24,8 +24,8 @@ FILE *draft_open(Draft *draft, const char *path, GError **error);
 /* Likewise, but gives the hidden name, for a library that opens the file itself. */
 const char *draft_name(Draft *draft, const char *path, GError **error);
 
-/* Makes a folder that takes the place of an absent or empty one in one step, with all that
- * draft_trace() puts in it. */
+/* Makes a folder that appears in one step, with all that draft_trace() puts in it. One that is
+ * there already stays, since it may be a mount point, a link or someone's working directory. */
 bool draft_whole_folder(Draft *draft, const char *path, GError **error);
 
 /* One of very many traces in `folder`: the caller closes it, before the commit. -1 on failure. */

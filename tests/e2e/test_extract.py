@@ -146,3 +146,13 @@ def test_trouble_leaves_no_partial_output(good, tmp_path):
                           preexec_fn=small_disk, capture_output=True, text=True)
     assert done.returncode == 2 and "cannot write" in done.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_empty_folder_is_filled_and_not_replaced(good, tmp_path):
+    folder = tmp_path / "folder"
+    folder.mkdir()
+    (tmp_path / "link").symlink_to(folder)
+    inode = folder.stat().st_ino
+    ncclana("extract", good, "-o", tmp_path / "link")
+    assert folder.stat().st_ino == inode
+    assert ncclana_json("stats", folder)["ranks"] == ncclana_json("stats", good)["ranks"]
