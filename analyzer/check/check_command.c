@@ -2,6 +2,7 @@
 #include "analyzer/check/check.h"
 #include "analyzer/check/view.h"
 #include "analyzer/cli/selected_scope.h"
+#include "analyzer/job/ending.h"
 #include "analyzer/output/draft.h"
 #include "analyzer/text/json.h"
 
@@ -30,6 +31,22 @@ static bool write_junit(const Verdict *verdict, const char *path, GError **error
 		return false;
 	fputs(xml, file);
 	return draft_commit(draft, error);
+}
+
+/* A job that hung passes on the work that it did before. */
+static void warn_of_abrupt_end(const Scope *scope)
+{
+	for (unsigned i = 0; i < scope->count; i++) {
+		const struct launch *launch = scope->parts[i].launch;
+
+		if (part_ran(&scope->parts[i]) && ranks_ended_abruptly(launch)) {
+			cli_message(
+				"launch %s was killed, aborted or still runs; check does not look "
+				"for hangs, 'ncclana diagnose' does",
+				launch->id);
+			return;
+		}
+	}
 }
 
 static int run(const struct command *command, int argc, char **argv, GError **error)
@@ -75,6 +92,8 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 		verdict_print(verdict, all_rows);
 	if (junit && !write_junit(verdict, junit, error))
 		return EXIT_TROUBLE;
+	if (!idle && verdict_passed(verdict))
+		warn_of_abrupt_end(scope);
 	return verdict_passed(verdict) ? EXIT_FINE : EXIT_VERDICT;
 }
 

@@ -58,6 +58,9 @@ static char *scope_of(const struct profile_limit *limit)
 			append_part(text, "%s", names[i]);
 	if (limit->min_size == limit->max_size)
 		append_part(text, "%s", least.text);
+	else if (limit->max_size != UINT64_MAX && limit->max_size % 1024 == 1023)
+		append_part(text, "%s to under %s", least.text,
+			    text_bytes(limit->max_size + 1).text);
 	else if (limit->max_size != UINT64_MAX)
 		append_part(text, "%s to %s", least.text, most.text);
 	else if (limit->min_size)

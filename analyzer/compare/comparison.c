@@ -1,5 +1,6 @@
 #include "analyzer/compare/parts.h"
 
+#include "analyzer/job/ending.h"
 #include "analyzer/run/limits.h"
 #include "analyzer/run/roster.h"
 #include "analyzer/run/summary.h"
@@ -45,17 +46,6 @@ static void name_hosts(Comparison *comparison)
 	}
 }
 
-static bool ended_abruptly(const struct launch *launch)
-{
-	for (unsigned r = 0; r < launch->ranks->len; r++) {
-		const char *ending = rank_ending(launch->ranks->pdata[r]);
-
-		if (g_str_equal(ending, "cut off") || g_str_equal(ending, "aborted"))
-			return true;
-	}
-	return false;
-}
-
 static bool is_same_launch(const struct launch *a, const struct launch *b)
 {
 	return a->ranks->len == b->ranks->len && a->start_ns == b->start_ns &&
@@ -87,7 +77,7 @@ static void explain(Comparison *comparison)
 	for (int side = 0; side < SIDES; side++) {
 		g_autoptr(GPtrArray) limits = g_ptr_array_new_with_free_func(g_free);
 
-		if (ended_abruptly(comparison->launches[side]))
+		if (ranks_ended_abruptly(comparison->launches[side]))
 			g_ptr_array_add(
 				limits,
 				g_strdup("It was killed, aborted or still runs. Only finished "

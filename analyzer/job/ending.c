@@ -41,6 +41,11 @@ static bool any_rank(const struct launch *launch, const char *ending)
 	return false;
 }
 
+bool ranks_ended_abruptly(const struct launch *launch)
+{
+	return any_rank(launch, "cut off") || any_rank(launch, "aborted");
+}
+
 /* NULL if it ran to its own end. */
 static char *interruption(const struct launch *launch, const struct endings *all)
 {

@@ -6,4 +6,7 @@
 /* Fills in `finished`, `exit_status` and `ending`. */
 void report_ending(Report *report);
 
+/* Whether any rank was killed, aborted, or still runs: the launch may have hung. */
+bool ranks_ended_abruptly(const struct launch *launch);
+
 #endif

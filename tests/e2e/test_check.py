@@ -248,3 +248,12 @@ def test_mosaics_own_profiles(cluster, tmp_path):
         ncclana("check", "--profile", profile, cluster)
         result = ncclana_json("check", "--profile", profile, run, status=1)
         assert list(failed(result["checks"])) == ["coverage.gpus"]
+
+
+@pytest.mark.parametrize("hung", [False, True])
+def test_a_pass_says_that_it_does_not_rule_out_a_hang(tmp_path, hung):
+    simulate(tmp_path / "run", **SMALL, **({"fault": "missing_rank"} if hung else {}))
+    (tmp_path / "learned.yaml").write_text(ncclana("profile", tmp_path / "run").stdout)
+    done = ncclana("check", "--profile", tmp_path / "learned.yaml", tmp_path / "run")
+    assert ("does not look for hangs" in done.stderr) == hung
+    assert "MiB to under " in done.stdout
