@@ -16,6 +16,7 @@ static void add_row(Table *table, const struct curve *curve, const struct point 
 {
 	static const char *const validations[] = { "-", "passed", "FAILED" };
 
+	table_cell(table, "%s", curve->file);
 	table_cell(table, "%s", curve->benchmark);
 	table_cell(table, "%s", curve->test ? curve->test : "-");
 	table_cell(table, "%s", curve->setup ? curve->setup : "-");
@@ -30,8 +31,8 @@ static void add_row(Table *table, const struct curve *curve, const struct point 
 
 void benchmarks_print(const Benchmarks *benchmarks)
 {
-	g_autoptr(Table) table =
-		table_new("benchmark|test|setup|>nodes|>ranks|measure|>best|>at size|validation");
+	g_autoptr(Table) table = table_new(
+		"file|benchmark|test|setup|>nodes|>ranks|measure|>best|>at size|validation");
 
 	for (unsigned i = 0; i < benchmarks->curves->len; i++) {
 		g_autoptr(GArray) bests = curve_bests(benchmarks->curves->pdata[i]);

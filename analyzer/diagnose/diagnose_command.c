@@ -1,4 +1,4 @@
-#include "analyzer/cli/selection.h"
+#include "analyzer/cli/selected_scope.h"
 #include "analyzer/diagnose/diagnosis_views.h"
 #include "analyzer/diagnose/finding_views.h"
 #include "analyzer/text/json.h"
@@ -33,6 +33,28 @@ static void print_text(GPtrArray *diagnoses, GPtrArray *findings, bool all_rows)
 	text_line("Exclude on restart: %s", list);
 }
 
+/* Finding nothing must not pass for a healthy job. */
+static bool check_scope(const Scope *scope, const char *path, GError **error)
+{
+	const struct launch *newest = NULL;
+
+	if (!scope->count)
+		return fail(error, "%s: holds no recorded job, only imported results", path);
+	for (const struct scope_part *part = scope->parts; part < scope->parts + scope->count;
+	     part++) {
+		if (part->launch->ranks->len && part_ran(part))
+			return true;
+		newest = !newest && part->launch->ranks->len ? part->launch : newest;
+	}
+	if (!newest)
+		return fail(error, "%s: no NCCL trace; was NCCL_PROFILER_PLUGIN set in the job?",
+			    path);
+	return fail(error,
+		    "%s: no recorded job ran between --from and --to; launch %s ran from %s to %s",
+		    path, newest->id, text_time(newest->start_ns).text,
+		    text_time(newest->end_ns).text);
+}
+
 static int run(const struct command *command, int argc, char **argv, GError **error)
 {
 	gboolean json = FALSE, all_rows = FALSE;
@@ -52,12 +74,17 @@ static int run(const struct command *command, int argc, char **argv, GError **er
 	if (!paths || !severity_parse(fail_on, &threshold, error) ||
 	    !selection_open(&selection, paths, ALL_LAUNCHES, error))
 		return EXIT_TROUBLE;
-	if (!selection.launches->len)
-		return fail(error, "%s: holds no recorded job, only imported results", paths[0]);
-	for (unsigned l = 0; l < selection.launches->len; l++) {
-		struct sweep_range range =
-			selection_range(&selection, selection.launches->pdata[l]);
-		Diagnosis *diagnosis = diagnose(selection.launches->pdata[l], &range, error);
+
+	g_autofree Scope *scope = selected_scope(&selection);
+
+	if (!check_scope(scope, paths[0], error))
+		return EXIT_TROUBLE;
+	for (const struct scope_part *part = scope->parts; part < scope->parts + scope->count;
+	     part++) {
+		if (!part_ran(part))
+			continue;
+
+		Diagnosis *diagnosis = diagnose(part->launch, &part->range, error);
 
 		if (!diagnosis)
 			return EXIT_TROUBLE;

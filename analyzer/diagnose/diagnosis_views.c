@@ -77,7 +77,9 @@ void diagnosis_print(const Diagnosis *diagnosis, bool all_rows)
 		g_string_append_printf(title, ", clocks aligned to within %s",
 				       text_duration(diagnosis->clock_error_ns).text);
 	text_line("%s", title->str);
-	if (!findings_reach(diagnosis->findings, SEVERITY_WARNING))
+	if (!launch->ranks->len)
+		puts("Its command left no NCCL trace.");
+	else if (!findings_reach(diagnosis->findings, SEVERITY_WARNING))
 		puts("No hang, mismatch, straggler or slow link found.");
 	for (unsigned f = 0; f < diagnosis->findings->len; f++) {
 		putchar('\n');

@@ -295,6 +295,9 @@ static void report(const Periods *periods, const struct laggard *laggard, GPtrAr
 				 "It began with the job and was over within a minute, as a "
 				 "warm-up is.");
 	finding_set_loss(finding, launch, laggard->lost_ns);
+	if (!laggard->by_issue_times)
+		finding_evidence(finding, "Where the others compute while their kernels wait, as "
+					  "under DDP, the step lost less than that.");
 }
 
 void find_stragglers(const Timelines *timelines, const Steps *steps, GPtrArray *findings)

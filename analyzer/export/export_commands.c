@@ -1,5 +1,6 @@
 #include "analyzer/cli/selected_scope.h"
 #include "analyzer/export/exports.h"
+#include "analyzer/run/limits.h"
 
 struct format {
 	const char *name;
@@ -56,7 +57,9 @@ static int write_run(const struct command *command, char **argv, const struct fo
 
 	g_autofree Scope *scope = selected_scope(&selection);
 
-	format->write(scope, path, error);
+	if (format->write(scope, path, error))
+		limits_of_range(scope->parts->launch, scope->parts->range.from_ns,
+				scope->parts->range.to_ns, scope->run->warnings);
 	return EXIT_FINE;
 }
 

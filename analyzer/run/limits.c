@@ -165,6 +165,17 @@ static void add_origin(const struct rank *rank, GPtrArray *sentences)
 			add_once(sentences, g_strdup(origins[i][1]));
 }
 
+void limits_of_range(const struct launch *launch, int64_t from_ns, int64_t to_ns,
+		     GPtrArray *sentences)
+{
+	if (launch_ran(launch, from_ns, to_ns))
+		return;
+	g_ptr_array_add(sentences,
+			g_strdup_printf("Launch %s ran from %s to %s, outside --from and --to.",
+					launch->id, text_time(launch->start_ns).text,
+					text_time(launch->end_ns).text));
+}
+
 void limits_of_recording(const struct launch *launch, GPtrArray *sentences)
 {
 	static const struct {

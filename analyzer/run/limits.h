@@ -7,6 +7,10 @@
 /* Missing traces, lost records and damage. */
 void limits_of_data(const struct launch *launch, GPtrArray *sentences);
 
+/* That the launch did not run between these times. */
+void limits_of_range(const struct launch *launch, int64_t from_ns, int64_t to_ns,
+		     GPtrArray *sentences);
+
 /* What the level, a fallback or NCCL itself leaves unmeasured. */
 void limits_of_recording(const struct launch *launch, GPtrArray *sentences);
 

@@ -127,6 +127,11 @@ bool rank_lists_everything(const struct rank *rank);
 /* Adds a warning for each file with damage that has none yet. */
 void run_report_damage(Run *run);
 
+static inline bool launch_ran(const struct launch *launch, int64_t from_ns, int64_t to_ns)
+{
+	return from_ns <= launch->end_ns && to_ns >= launch->start_ns;
+}
+
 /* Operations and other events that the recorders had to drop. */
 uint64_t launch_dropped(const struct launch *launch);
 

@@ -19,8 +19,7 @@ typedef struct scope {
 /* Whether the launch ran at any time in its range. */
 static inline bool part_ran(const struct scope_part *part)
 {
-	return part->range.from_ns <= part->launch->end_ns &&
-	       part->range.to_ns >= part->launch->start_ns;
+	return launch_ran(part->launch, part->range.from_ns, part->range.to_ns);
 }
 
 #endif

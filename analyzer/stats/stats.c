@@ -142,6 +142,8 @@ Stats *stats_end(struct stats_collector *ending, struct clock_report *clocks)
 	ranks_end(collector->ranks, stats);
 	links_end(collector->links, stats);
 	find_span(stats, &collector->range);
+	limits_of_range(stats->launch, collector->range.from_ns, collector->range.to_ns,
+			stats->notes);
 	explain_gaps(stats);
 	return stats;
 }

@@ -131,6 +131,17 @@ def test_a_range_before_the_hang_does_not_see_it_and_one_inside_it_does(tmp_path
     assert blamed(tmp_path, "--from", "-5s") == [("missing_rank", 5)]
 
 
+def test_nothing_to_judge_is_no_all_clear(tmp_path):
+    ncclana("record", "-o", tmp_path, "--", "true")
+    assert "no NCCL trace" in refusal("diagnose", tmp_path)
+    simulate(tmp_path, **EIGHT, steps=3, start=1790000000)
+    assert "left no NCCL trace" in ncclana("diagnose", tmp_path).stdout
+    assert "sim-1 ran from 2026-09-21T14:13" in refusal("diagnose", tmp_path, "--from", "1h")
+    assert "outside --from and --to" in ncclana("stats", tmp_path, "--from", "1h").stdout
+    assert "outside --from and --to" in ncclana("merge", tmp_path, "--from", "1h",
+                                                "-o", tmp_path / "empty.h5").stderr
+
+
 def test_one_slow_link_in_a_ring_of_eight(tmp_path):
     simulate(tmp_path, hosts=8, gpus=1, workload="fsdp", fault="slow_link:src=3,dst=4,factor=0.25")
     [found] = warnings_of(diagnose(tmp_path))
