@@ -145,7 +145,6 @@ static Diagnosis *diagnose_over(struct launch *launch, const struct sweep_range 
 {
 	struct sweep_range range = with_start_of_hang(launch, *wanted);
 	g_autofree struct clock_report *clocks = g_new0(struct clock_report, launch->clocks + 1);
-	g_autoptr(Diagnosis) diagnosis = g_new(Diagnosis, 1);
 	const struct visitor visitors[VISITORS] = {
 		[TAILS] = tails_begin(launch),
 		[MISMATCHES] = mismatches_begin(launch),
@@ -154,12 +153,20 @@ static Diagnosis *diagnose_over(struct launch *launch, const struct sweep_range 
 		[SLOW_LINKS] = slow_links_begin(launch, &windows),
 		[STEPS] = steps_begin(launch),
 	};
-	bool swept = sweep(launch, &range, visitors, VISITORS, clocks, error);
+
+	/* After a failure the visitors lack rows, and under --mpi whole ranks. */
+	if (!sweep(launch, &range, visitors, VISITORS, clocks, error)) {
+		for (unsigned v = 0; v < VISITORS; v++)
+			visitors[v].kind->free(visitors[v].data);
+		return NULL;
+	}
+
+	Diagnosis *diagnosis = g_new(Diagnosis, 1);
 
 	*diagnosis = (Diagnosis){ launch, findings_new(), g_ptr_array_new(),
 				  .notes = g_ptr_array_new_with_free_func(g_free) };
 	judge(diagnosis, visitors, clocks, sees_the_end(launch, wanted));
-	return swept ? g_steal_pointer(&diagnosis) : NULL;
+	return diagnosis;
 }
 
 Diagnosis *diagnose(struct launch *launch, const struct sweep_range *range, GError **error)

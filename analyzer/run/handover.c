@@ -93,6 +93,7 @@ void mailbag_deliver(struct mailbag *mailbag, const struct audience *audience)
 struct damage {
 	unsigned rank, segment, frames;
 	uint64_t offset;
+	bool is_gone;
 };
 
 static GArray *segments_of(const struct launch *launch, unsigned rank)
@@ -100,10 +101,9 @@ static GArray *segments_of(const struct launch *launch, unsigned rank)
 	return ((struct rank *)launch->ranks->pdata[rank])->segments;
 }
 
-void share_damage(const Division *division)
+static void post_damage(const Division *division, Parcel *parcel)
 {
 	const struct launch *launch = division->launch;
-	g_auto(Parcel) parcel = { 0 };
 
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		/* The lead may have read more on its own. */
@@ -114,19 +114,36 @@ void share_damage(const Division *division)
 			const struct segment *segment =
 				&g_array_index(segments_of(launch, r), struct segment, s);
 			struct damage damage = { r, s, segment->damaged_frames,
-						 segment->first_damage };
+						 segment->first_damage, segment->is_gone };
 
 			if (damage.frames)
-				CARRY(&parcel, damage);
+				CARRY(parcel, damage);
 		}
 	}
+}
+
+bool share_damage(const Division *division, GError **error)
+{
+	g_auto(Parcel) parcel = { 0 };
+	g_autoptr(GError) unshared = NULL;
+
+	post_damage(division, &parcel);
 	team_share(division->team, &parcel);
 	for (struct damage damage; parcel_has_more(&parcel);) {
 		CARRY(&parcel, damage);
-		segment_note_damage(&g_array_index(segments_of(launch, damage.rank), struct segment,
-						   damage.segment),
-				    damage.frames, damage.offset);
+
+		struct segment *segment = &g_array_index(segments_of(division->launch, damage.rank),
+							 struct segment, damage.segment);
+
+		if (damage.is_gone && !segment->is_gone && division->team->self == TEAM_LEAD &&
+		    !unshared && file_is_here(segment->path))
+			fail(&unshared, "%s: " NOT_SHARED, segment->path);
+		if (unshared)
+			continue;
+		segment->is_gone |= damage.is_gone;
+		segment_note_damage(segment, damage.frames, damage.offset);
 	}
+	return team_agree(division->team, unshared, error);
 }
 
 /* The launch's ranks are numbered first, then its communicators. */

@@ -16,8 +16,9 @@ size_t mailbag_take(struct mailbag *mailbag, const struct rank *rank, struct nt_
 bool mailbag_is_empty(const struct mailbag *mailbag);
 void mailbag_deliver(struct mailbag *mailbag, const struct audience *audience);
 
-/* Afterwards every process knows of the damage that any has found. */
-void share_damage(const Division *division);
+/* Afterwards every process knows of the damage that any has found. It fails in all of them if the
+ * lead has a file that another could not find. */
+bool share_damage(const Division *division, GError **error);
 
 /* Afterwards the lead's visitors are as if they had seen everything. */
 void gather_visitors(const Division *division, const struct audience *audience);

@@ -1,6 +1,7 @@
 #include "analyzer/run/reader.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 void reader_init(Reader *reader)
@@ -42,6 +43,16 @@ void segment_note_damage(struct segment *segment, unsigned frames, uint64_t offs
 	segment->damaged_frames = MAX(segment->damaged_frames, frames);
 }
 
+/* Only an open makes an NFS client ask its server. */
+bool file_is_here(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
 static struct segment *segment_of(const struct cursor *cursor)
 {
 	return &g_array_index(cursor->segments, struct segment, cursor->segment);
@@ -55,7 +66,7 @@ static void note_damage(struct cursor *cursor, unsigned frames, uint64_t offset)
 
 static bool open_segment(struct cursor *cursor, Reader *reader)
 {
-	const struct segment *segment = segment_of(cursor);
+	struct segment *segment = segment_of(cursor);
 	int result;
 
 	if (reader->open == segment)
@@ -67,12 +78,15 @@ static bool open_segment(struct cursor *cursor, Reader *reader)
 		return reader->is_lent = true;
 	}
 	result = nt_scanner_open(&reader->scanner, segment->path);
-	if (reader->is_remote && !reader->error &&
-	    (result == -ENOENT || (result == 0 && reader->scanner.size < segment->size)))
+	if (reader->is_remote && !reader->error && !result && reader->scanner.size < segment->size)
 		fail(&reader->error, "%s: " NOT_SHARED, segment->path);
 	/* A running job removes its oldest segments. */
-	if (result != -ENOENT)
+	if (result == -ENOENT) {
+		segment->is_gone = true;
+		segment_note_damage(segment, 1, cursor->found.offset);
+	} else {
 		note_error(reader, segment->path, -result);
+	}
 	if (result < 0)
 		return false;
 	/* What a running job has added since the run was opened belongs to a later look. */

@@ -38,6 +38,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, reader_clear)
 
 #define NOT_SHARED "not here as the first process sees it; --mpi needs a shared file system"
 
+/* With this the lead tells a file that was removed from one that another process cannot see. */
+bool file_is_here(const char *path);
+
 /* Closes the file that it last used. */
 void reader_rest(Reader *reader);
 

@@ -42,8 +42,15 @@ static void read_round(const Team *team, Workers *workers, struct opening all, s
 		summary_clear(&all.summaries[i]);
 	}
 	team_share(team, &parcel);
-	for (size_t i = 0; i < count; i++)
-		summary_carry(&parcel, &all.summaries[i]);
+	for (struct summary *summary = all.summaries; summary < all.summaries + count; summary++) {
+		summary_carry(&parcel, summary);
+		if (team->self == TEAM_LEAD && summary->segment.is_gone &&
+		    file_is_here(summary->segment.path)) {
+			g_free(summary->problem);
+			summary->problem = g_strdup(NOT_SHARED);
+			summary->unreadable = true;
+		}
+	}
 }
 
 static GArray *read_summaries(const Team *team, GPtrArray *paths, unsigned jobs)
@@ -54,10 +61,8 @@ static GArray *read_summaries(const Team *team, GPtrArray *paths, unsigned jobs)
 
 	g_array_set_size(summaries, paths->len);
 	g_array_set_clear_func(summaries, (GDestroyNotify)summary_clear);
-	for (unsigned i = 0; i < jobs; i++) {
+	for (unsigned i = 0; i < jobs; i++)
 		reader_init(&readers[i]);
-		readers[i].is_remote = team->self != TEAM_LEAD;
-	}
 	for (unsigned done = 0; done < paths->len; done += FILES_A_ROUND)
 		read_round(team, workers,
 			   (struct opening){ (char **)paths->pdata + done,
@@ -302,7 +307,12 @@ static void report_damage(Run *run, GArray *segments)
 		struct segment *segment = &g_array_index(segments, struct segment, i);
 		unsigned frames = segment->damaged_frames;
 
-		if (frames > segment->damage_reported)
+		if (frames > segment->damage_reported && segment->is_gone)
+			g_ptr_array_add(run->warnings,
+					g_strdup_printf("%s: removed while it was being read, so "
+							"some of its rows are missing",
+							segment->path));
+		else if (frames > segment->damage_reported)
 			g_ptr_array_add(
 				run->warnings,
 				g_strdup_printf(

@@ -13,6 +13,7 @@ struct segment {
 	int64_t floor_ns, ceiling_ns;
 	unsigned damaged_frames, damage_reported; /* found so far */
 	uint64_t first_damage;
+	bool is_gone; /* it was listed, and then could not be found */
 };
 
 /* A trace that is not a rank's: a node's samples, or imported results. */

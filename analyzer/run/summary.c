@@ -52,17 +52,19 @@ static const struct nt_found *frame_at(GArray *frames, int index)
 	return &g_array_index(frames, struct nt_found, index);
 }
 
-static GHashTable *facts_new(void)
+static void add_fact(struct summary *summary, char *key, char *value)
 {
-	return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	if (!summary->facts)
+		summary->facts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	if (g_hash_table_insert(summary->facts, key, value))
+		g_ptr_array_add(summary->fact_keys, key);
 }
 
 static void take_facts(struct summary *summary, const struct nt_fact *rows, size_t count)
 {
-	summary->facts = facts_new();
 	for (size_t i = 0; i < count; i++)
-		g_hash_table_insert(summary->facts, g_utf8_make_valid(rows[i].key, -1),
-				    g_utf8_make_valid(rows[i].value, -1));
+		add_fact(summary, g_utf8_make_valid(rows[i].key, -1),
+			 g_utf8_make_valid(rows[i].value, -1));
 }
 
 static void refuse(struct summary *summary, const char *what, int limit)
@@ -270,6 +272,7 @@ static void free_comm_name(void *row)
 static void summary_init(struct summary *summary)
 {
 	*summary = (struct summary){
+		.fact_keys = g_ptr_array_new(),
 		.comms = g_array_new(FALSE, TRUE, sizeof(struct nt_communicator)),
 		.open_operations = g_array_new(FALSE, FALSE, sizeof(struct nt_operation)),
 		.open_transfers = g_array_new(FALSE, FALSE, sizeof(struct nt_transfer)),
@@ -294,9 +297,9 @@ void summary_read(struct summary *summary, const char *path, Reader *reader)
 	}
 	if (error) {
 		g_free(summary->problem);
-		summary->problem = g_strdup(
-			error == ENOENT && reader->is_remote ? NOT_SHARED : g_strerror(error));
-		summary->unreadable = error != ENOENT || reader->is_remote;
+		summary->problem = g_strdup(g_strerror(error));
+		summary->segment.is_gone = error == ENOENT;
+		summary->unreadable = error != ENOENT;
 	} else if (!summary->problem && !summary->facts) {
 		summary->problem = g_strdup("cut or damaged before it says who wrote it");
 	} else if (!summary->problem) {
@@ -305,21 +308,20 @@ void summary_read(struct summary *summary, const char *path, Reader *reader)
 	}
 }
 
+/* In the file's order, so that the receiver's table is laid out, and walked, as the reader's. */
 static void carry_facts(Parcel *parcel, struct summary *summary)
 {
-	unsigned count = 0;
-	g_autofree void **keys =
-		summary->facts ? g_hash_table_get_keys_as_array(summary->facts, &count) : NULL;
+	unsigned count = summary->fact_keys->len;
 
 	CARRY(parcel, count);
-	if (parcel->incoming && count)
-		summary->facts = facts_new();
 	for (unsigned i = 0; i < count; i++) {
-		char *key = carry_text(parcel, keys ? keys[i] : NULL);
-		char *value = carry_text(parcel, g_hash_table_lookup(summary->facts, key));
+		char *key =
+			carry_text(parcel, parcel->incoming ? NULL : summary->fact_keys->pdata[i]);
 
 		if (parcel->incoming)
-			g_hash_table_insert(summary->facts, key, value);
+			add_fact(summary, key, carry_text(parcel, NULL));
+		else
+			carry_text(parcel, g_hash_table_lookup(summary->facts, key));
 	}
 }
 
@@ -350,6 +352,7 @@ void summary_clear(struct summary *summary)
 	g_free(summary->segment.path);
 	g_free(summary->problem);
 	g_clear_pointer(&summary->facts, g_hash_table_unref);
+	g_ptr_array_unref(summary->fact_keys);
 	g_array_unref(summary->comms);
 	g_array_unref(summary->open_operations);
 	g_array_unref(summary->open_transfers);

@@ -11,8 +11,9 @@ struct summary {
 	bool unreadable; /* the problem is not the file's own, so the run would be silently short */
 
 	GHashTable *facts;
-	GArray *comms; /* struct nt_communicator by index, with names of their own; opened_ns 0 if
-			  none */
+	GPtrArray *fact_keys; /* the table's own, in the file's order */
+	/* struct nt_communicator by index, with names of their own; opened_ns 0 if none */
+	GArray *comms;
 	struct nt_heartbeat last;
 	GArray *open_operations, *open_transfers, *open_messages;
 	bool open_lost;

@@ -193,8 +193,8 @@ static bool take_step(struct sweeper *sweeper, struct standing *standing, GError
 	course->round.last = standing->next_ns == INT64_MAX;
 	course->round.saw_everything =
 		course->round.last && range->from_ns == INT64_MIN && range->to_ns == INT64_MAX;
-	if (course->round.last)
-		share_damage(sweeper->division);
+	if (course->round.last && !share_damage(sweeper->division, error))
+		return false;
 	for_each_track(sweeper, align_track);
 	if (course->matches)
 		match(sweeper);

@@ -5,10 +5,20 @@ import subprocess
 import pytest
 
 
+def preloading(name, folder):
+    library = folder / f"{name}.so"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library,
+                    pathlib.Path(__file__).with_name(f"{name}.c")], check=True)
+    return [f"LD_PRELOAD={library}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+
+
 @pytest.fixture(scope="session")
 def slow_disk(tmp_path_factory):
     """Settings for `env` that make ncclana's reads and writes slow."""
-    library = tmp_path_factory.mktemp("slow") / "slow_disk.so"
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library,
-                    pathlib.Path(__file__).with_name("slow_disk.c")], check=True)
-    return [f"LD_PRELOAD={library}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    return preloading("slow_disk", tmp_path_factory.mktemp("slow"))
+
+
+@pytest.fixture(scope="session")
+def changing_disk(tmp_path_factory):
+    """Settings for `env` that put FILE.then in the place of FILE once ncclana has opened it."""
+    return preloading("changing_disk", tmp_path_factory.mktemp("changing"))

@@ -17,6 +17,8 @@ SETTINGS = {
     "OMPI_MCA_btl_tcp_if_include": "lo", "OMPI_MCA_oob_tcp_if_include": "lo",
     # Otherwise it adds its own words to an exit status of 1, and waits before ending the others.
     "OMPI_MCA_orte_execute_quiet": 1, "OMPI_MCA_odls_base_sigkill_timeout": 0,
+    # With epoll, mpirun's libevent now and then warns of a closed socket on its way out.
+    "EVENT_NOEPOLL": 1,
     # Open MPI itself leaks.
     "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0",
 }
@@ -41,7 +43,7 @@ def spread(processes, *arguments, **options):
     return finish(start("-n", processes, NCCLANA, *arguments, "--mpi", **options))
 
 
-def alone(*arguments, cwd=None):
-    done = subprocess.run([NCCLANA, *map(str, arguments)], capture_output=True, text=True, cwd=cwd,
-                          env=environment(), timeout=120)
+def alone(*arguments, cwd=None, prefix=()):
+    done = subprocess.run([*prefix, NCCLANA, *map(str, arguments)], capture_output=True, text=True,
+                          cwd=cwd, env=environment(), timeout=120)
     return done.returncode, done.stdout, done.stderr

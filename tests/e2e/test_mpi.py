@@ -3,6 +3,7 @@ import json
 import os
 import pathlib
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -15,7 +16,7 @@ from drivers import play, simulate
 from mounts import needs_mounts, with_tmpfs
 from mpi import alone, needs_mpi, spread
 from planted import faulty_job
-from product import BUILD, NCCLANA, environment, ncclana, refusal
+from product import BUILD, NCCLANA, ROOT, environment, ncclana, ncclana_json, refusal
 from servers import wait_until
 from slurm import slurm  # noqa: F401
 
@@ -119,6 +120,21 @@ def test_extract(run, tmp_path):
                                                                   tmp_path / "alone")
 
 
+@needs_mpi
+def test_an_anonymous_extract_numbers_its_stand_ins_alike(tmp_path):
+    names = re.findall(r'"(NCCL_[A-Q]\w+)"', (ROOT / "recorder/environment.c").read_text())
+    simulate(tmp_path / "run", hosts=2, gpus=1, workload="ddp", steps=3,
+             env={name: f"/home/{name}" for name in names})
+    assert spread(2, "extract", "run", "--anonymize", "-o", "spread", cwd=tmp_path)[0] == 0
+    assert alone("extract", "run", "--anonymize", "-o", "alone", cwd=tmp_path)[0] == 0
+
+    def stand_ins(folder):
+        facts = ncclana_json("info", tmp_path / folder)["launches"][0]["ranks"][0]["facts"]
+        return [facts[name] for name in names]
+
+    assert len(set(stand_ins("alone"))) > 40 and stand_ins("spread") == stand_ins("alone")
+
+
 @pytest.mark.parametrize("command", ["stats", "diagnose"])
 def test_any_number_of_threads(command, run):
     assert len({alone(command, "--json", "--jobs", jobs, run) for jobs in (1, 2, 5, 40)}) == 1
@@ -140,7 +156,8 @@ def test_a_process_that_cannot_see_the_files_ends_the_command(run):
 
 
 @needs_mpi
-def test_a_process_that_sees_a_shorter_file_ends_the_command(run, tmp_path):
+@pytest.mark.parametrize("is_missing", [False, True])
+def test_a_process_that_sees_less_of_a_file_ends_the_command(is_missing, run, tmp_path):
     """Beside as many files of an older launch, the lead opens all the files of the newest."""
     simulate(tmp_path / "lead/run/0", hosts=1, gpus=12, workload="ddp", steps=3, start=1700000000)
     shutil.copytree(tmp_path / "lead/run/0", tmp_path / "other/run/0")
@@ -148,12 +165,14 @@ def test_a_process_that_sees_a_shorter_file_ends_the_command(run, tmp_path):
         shutil.copytree(run, tmp_path / name / "run/-")
     for path in (tmp_path / "other/run/-").rglob("*.nctr"):
         os.truncate(path, path.stat().st_size // 2)
+        if is_missing:
+            path.unlink()
     command = [NCCLANA, "stats", "--mpi", "run"]
     status, output, errors = mpi.finish(
         mpi.start("-n", 1, "--wdir", tmp_path / "lead", *command, ":",
                   "-n", 1, "--wdir", tmp_path / "other", *command))
     assert (status, output) == (2, "")
-    assert ".nctr: not here" in errors and "(MPI process 1 on " in errors
+    assert ".nctr: not here" in errors and (is_missing or "(MPI process 1 on " in errors)
 
 
 def slow_command(slow_disk, folder, *arguments):
