@@ -1,4 +1,5 @@
 /* Compares what each rank sent to a peer in all-to-alls with what that peer expected. */
+#include "analyzer/diagnose/ballot.h"
 #include "analyzer/diagnose/mismatch.h"
 #include "analyzer/text/units.h"
 

@@ -1,8 +1,8 @@
 analyzer_sources += files(
   'finding.c', 'finding_views.c', 'operation.c',
   # Hangs and mismatches.
-  'tails.c', 'mismatch.c', 'exchange_pairs.c', 'waits.c', 'missing_rank.c', 'untraced_rank.c',
-  'stalled_link.c', 'deadlock.c', 'hang.c',
+  'tails.c', 'ballot.c', 'crossed_calls.c', 'mismatch.c', 'exchange_pairs.c', 'waits.c',
+  'missing_rank.c', 'untraced_rank.c', 'stalled_link.c', 'deadlock.c', 'hang.c',
   # Slow runs.
   'timeline.c', 'spell.c', 'periods.c', 'lateness.c', 'stages.c', 'straggler.c', 'slow_link.c',
   'pause.c',

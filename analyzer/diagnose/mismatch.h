@@ -15,8 +15,4 @@ void mismatches_end(void *data, const struct tail *tails, GPtrArray *findings, i
 struct visitor exchange_pairs_begin(const struct launch *launch);
 void exchange_pairs_end(void *data, GPtrArray *findings, int64_t *since_ns);
 
-/* For two ranks that disagree on the size of what passes between them. */
-struct finding *mismatch_of_pair(GPtrArray *findings, const struct comm *comm, int source,
-				 int destination, int64_t since_ns);
-
 #endif

@@ -1,6 +1,4 @@
-/* Matches operations across ranks, and tells when no one else will join a meeting. Where a
- * communicator is split between processes, each seats its own members in drafts, and all merge
- * everybody's drafts, so that all have the meetings that one process would. */
+/* Matches operations across ranks: seats each row in its meeting, a round for each step. */
 #ifndef ANALYZER_MEETINGS_H
 #define ANALYZER_MEETINGS_H
 

@@ -4,5 +4,6 @@ analyzer_sources += files(
   'discover.c', 'summary.c', 'run.c', 'launches.c', 'comms.c', 'numbering.c', 'limits.c',
   'roster.c',
   # Sweeping a launch.
-  'batch.c', 'clock_pair.c', 'sightings.c', 'clocks.c', 'seat.c', 'pages.c', 'meetings.c',
-  'traffic.c', 'track.c', 'division.c', 'handover.c', 'sweep.c')
+  'batch.c', 'clock_pair.c', 'sightings.c', 'clocks.c', 'seat.c', 'pages.c', 'matched.c',
+  'closing.c', 'drafts.c', 'meetings.c', 'traffic.c', 'track.c', 'division.c', 'handover.c',
+  'sweep.c')
