@@ -16,7 +16,7 @@ static void count_operations(void *data, const struct op_batch *batch)
 
 		(shape->counted ? activity->operations
 				: activity->unfinished)[batch->rank->index] += uses[i];
-		if (uses[i] && shape->counted && shape->comm)
+		if (uses[i] && shape->counted)
 			activity->comm_worked[shape->comm->index] = true;
 	}
 }

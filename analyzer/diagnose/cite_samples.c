@@ -2,15 +2,16 @@
 #include "analyzer/context/gpus.h"
 #include "analyzer/context/samples.h"
 #include "analyzer/diagnose/cite_parts.h"
+#include "analyzer/run/keys.h"
 #include "analyzer/text/units.h"
 
 #include <math.h>
 
 /* A counter's step counts if it reaches into the fault's time, so the reading starts before that.
  * Sites run LDMS at up to a minute. */
-#define SLOWEST_SAMPLING_NS (120 * NS_PER_S)
+#define SLOWEST_SAMPLING_NS (120 * SECOND_NS)
 /* A cause comes a little before its effect, and the sampler's clock is not aligned. */
-#define LEAD_NS (2 * NS_PER_S)
+#define LEAD_NS (2 * SECOND_NS)
 
 enum { MOST_CITED = 4, FEWEST_SWAPPED_PAGES = 256 };
 
@@ -49,7 +50,7 @@ static int largest_first(const void *left, const void *right)
 {
 	const struct rise *a = left, *b = right;
 
-	return (a->total < b->total) - (a->total > b->total);
+	return ORDER(b->total, a->total);
 }
 
 static bool cite_rises(const struct citing *citing, const struct counters *counters, GError **error)

@@ -4,15 +4,13 @@
 #include "analyzer/diagnose/hang.h"
 #include "analyzer/diagnose/mismatch.h"
 #include "analyzer/diagnose/slowness.h"
+#include "analyzer/run/keys.h"
 #include "analyzer/run/limits.h"
 #include "analyzer/text/units.h"
 
 #include <math.h>
 
 enum { TAILS, MISMATCHES, EXCHANGE_PAIRS, TIMELINES, SLOW_LINKS, STEPS, VISITORS };
-
-/* Hosts' clocks may differ by this much before they are aligned. */
-#define CLOCK_SLACK_NS (2000 * MILLISECOND_NS)
 
 static bool sees_the_end(const struct launch *launch, const struct sweep_range *range)
 {
@@ -104,8 +102,8 @@ static int cause_first(const void *left, const void *right)
 	if (a->severity != b->severity)
 		return (int)b->severity - (int)a->severity;
 	if (a->lost_ns != b->lost_ns)
-		return a->lost_ns < b->lost_ns ? 1 : -1;
-	return (a->since_ns > b->since_ns) - (a->since_ns < b->since_ns);
+		return ORDER(b->lost_ns, a->lost_ns);
+	return ORDER(a->since_ns, b->since_ns);
 }
 
 static void judge(Diagnosis *diagnosis, const struct visitor *visitors,

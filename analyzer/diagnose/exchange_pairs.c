@@ -1,6 +1,7 @@
 /* Compares what each rank sent to a peer in all-to-alls with what that peer expected. */
 #include "analyzer/diagnose/ballot.h"
 #include "analyzer/diagnose/mismatch.h"
+#include "analyzer/run/keys.h"
 #include "analyzer/text/units.h"
 
 #include <inttypes.h>
@@ -34,7 +35,7 @@ static unsigned ledger_hash(const void *key)
 static int ledger_order(const struct ledger *a, const struct ledger *b)
 {
 	if (a->window != b->window)
-		return a->window < b->window ? -1 : 1;
+		return ORDER(a->window, b->window);
 	return a->source != b->source ? a->source - b->source : a->destination - b->destination;
 }
 

@@ -1,5 +1,7 @@
 #include "analyzer/diagnose/finding.h"
 
+#include "analyzer/text/units.h"
+
 #include <string.h>
 
 static const char *const severities[] = { "info", "warning", "critical", "never" };
@@ -72,6 +74,14 @@ void finding_set_ranks(struct finding *finding, GPtrArray *ranks)
 	g_array_set_size(finding->ranks, 0);
 	for (unsigned r = 0; r < ranks->len; r++)
 		g_array_append_vals(finding->ranks, &((struct rank *)ranks->pdata[r])->number, 1);
+}
+
+void finding_set_loss(struct finding *finding, const struct launch *launch, double lost_ns)
+{
+	finding->lost_ns = lost_ns;
+	finding->lost_gpu_hours = lost_ns * launch->gpus / 3600e9;
+	finding_evidence(finding, "It cost the job up to %s, which on %u GPUs is %.2g GPU-hours.",
+			 text_duration(lost_ns).text, launch->gpus, finding->lost_gpu_hours);
 }
 
 void finding_name_no_rank(struct finding *finding, bool keep_host)

@@ -36,6 +36,9 @@ void finding_set_peer(struct finding *finding, const struct rank *peer);
 /* `ranks` are struct rank. */
 void finding_set_ranks(struct finding *finding, GPtrArray *ranks);
 
+/* Sets its cost, and says so in the evidence. */
+void finding_set_loss(struct finding *finding, const struct launch *launch, double lost_ns);
+
 /* Where the evidence does not single one out. */
 void finding_name_no_rank(struct finding *finding, bool keep_host);
 

@@ -5,10 +5,10 @@
 /* More ranks than this with one symptom have one cause, which need not be any of them. */
 enum { FEW = 4 };
 
-#define BUSY_TOO_LONG_NS (30000 * MILLISECOND_NS)
+#define BUSY_TOO_LONG_NS (30 * SECOND_NS)
 
 /* Just under the ten minutes after which PyTorch gives up, so no healthy job pauses for longer. */
-#define AWAY_TOO_LONG_NS (570000 * MILLISECOND_NS)
+#define AWAY_TOO_LONG_NS (570 * SECOND_NS)
 
 enum symptom {
 	DIED,

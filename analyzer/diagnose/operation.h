@@ -4,8 +4,6 @@
 
 #include "analyzer/run/sweep.h"
 
-#define MILLISECOND_NS INT64_C(1000000)
-
 struct operation {
 	const struct comm *comm; /* NULL for none */
 	int comm_rank;

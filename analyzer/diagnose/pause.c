@@ -1,7 +1,7 @@
 #include "analyzer/diagnose/slowness.h"
 #include "analyzer/text/units.h"
 
-#define LONG_PAUSE_NS (1000 * MILLISECOND_NS)
+#define LONG_PAUSE_NS SECOND_NS
 
 /* Of the run, the part that one rank's occasional delays must take to be worth a word. */
 #define NOTABLE_PART 0.1

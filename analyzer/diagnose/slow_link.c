@@ -2,6 +2,7 @@
  * wire leaves out waiting for the GPU or the peer, so the links behind a slow one look healthy. */
 #include "analyzer/diagnose/slowness.h"
 #include "analyzer/diagnose/spell.h"
+#include "analyzer/run/keys.h"
 #include "analyzer/text/units.h"
 
 #include <math.h>
@@ -161,15 +162,14 @@ static int by_kind(const void *left, const void *right)
 {
 	const struct flow *a = *(struct flow *const *)left, *b = *(struct flow *const *)right;
 
-	return a->kind != b->kind ? (a->kind > b->kind) - (a->kind < b->kind)
-				  : (a->link > b->link) - (a->link < b->link);
+	return a->kind != b->kind ? ORDER(a->kind, b->kind) : ORDER(a->link, b->link);
 }
 
 static int by_link(const void *left, const void *right)
 {
 	const struct flow *a = *(struct flow *const *)left, *b = *(struct flow *const *)right;
 
-	return (a->link > b->link) - (a->link < b->link);
+	return ORDER(a->link, b->link);
 }
 
 static void find_usual_rates(struct flow **flows, unsigned count)
@@ -266,10 +266,8 @@ static bool judge(const struct flows *flows, const struct account *account, stru
 
 static int worst_first(const void *a, const void *b)
 {
-	double left = ((const struct slow_link *)a)->lost_ns,
-	       right = ((const struct slow_link *)b)->lost_ns;
-
-	return (left < right) - (left > right);
+	return ORDER(((const struct slow_link *)b)->lost_ns,
+		     ((const struct slow_link *)a)->lost_ns);
 }
 
 static bool touches(const struct slow_link *link, unsigned host)

@@ -18,7 +18,4 @@ void find_longest_pause(const Timelines *timelines, const Steps *steps, GPtrArra
 struct visitor slow_links_begin(const struct launch *launch, const struct windows *windows);
 void slow_links_end(void *data, GPtrArray *findings);
 
-/* Sets its cost, and says so in the evidence. */
-void finding_set_loss(struct finding *finding, const struct launch *launch, double lost_ns);
-
 #endif

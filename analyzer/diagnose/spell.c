@@ -2,26 +2,9 @@
 
 #include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 
 /* Thousands of ranks are each searched over every stretch, so chance gets many tries. */
 #define BEYOND_CHANCE 6.0
-
-static int ascending(const void *a, const void *b)
-{
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
-}
-
-double quantile(double *values, unsigned count, double fraction)
-{
-	double place = fraction * (count - 1.0);
-
-	if (!count)
-		return NAN;
-	qsort(values, count, sizeof(*values), ascending);
-	return (values[(unsigned)floor(place + 1e-9)] + values[(unsigned)ceil(place - 1e-9)]) / 2;
-}
 
 double noise_of(const double *values, unsigned count)
 {
@@ -90,7 +73,7 @@ void medians_of_others(const double *values, unsigned count, double *medians)
 	g_autofree double *sorted = g_memdup2(values, count * sizeof(*values));
 	unsigned low = (count - 2) / 2, high = (count - 1) / 2;
 
-	qsort(sorted, count, sizeof(*sorted), ascending);
+	sort_ascending(sorted, count);
 	for (unsigned i = 0; i < count; i++)
 		medians[i] = (sorted[low + (values[i] <= sorted[low])] +
 			      sorted[high + (values[i] <= sorted[high])]) /

@@ -2,15 +2,14 @@
 #ifndef ANALYZER_SPELL_H
 #define ANALYZER_SPELL_H
 
+#include "analyzer/run/quantile.h"
+
 #include <stdbool.h>
 
 struct spell {
 	unsigned first, end;
 	double level; /* the median in it */
 };
-
-/* Reorders the values. NaN if there are none. */
-double quantile(double *values, unsigned count, double fraction);
 
 /* The standard deviation of the noise, from successive differences, so that neither a step in the
  * level nor a few spikes count. */

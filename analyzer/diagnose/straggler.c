@@ -1,12 +1,13 @@
 /* From the ranks that lag in some communicator to the few findings that explain them. */
 #include "analyzer/diagnose/slowness.h"
 #include "analyzer/diagnose/stages.h"
+#include "analyzer/run/keys.h"
 #include "analyzer/run/limits.h"
 #include "analyzer/text/units.h"
 
 #include <math.h>
 
-#define WARM_UP_NS (60 * INT64_C(1000000000))
+#define WARM_UP_NS (60 * SECOND_NS)
 
 /* More ranks than this that lag alike have one cause, which need not be any of them. */
 enum { FEW = 4 };
@@ -27,7 +28,7 @@ static int worst_first(const void *left, const void *right)
 
 	if (a->waits_elsewhere != b->waits_elsewhere)
 		return a->waits_elsewhere - b->waits_elsewhere;
-	return a->lost_ns != b->lost_ns ? (a->lost_ns < b->lost_ns) - (a->lost_ns > b->lost_ns)
+	return a->lost_ns != b->lost_ns ? ORDER(b->lost_ns, a->lost_ns)
 					: a->rank->number - b->rank->number;
 }
 
@@ -92,7 +93,7 @@ static bool meet_in_sight(const Timelines *timelines, const struct laggard *a,
 	for (unsigned c = 0; c < a->rank->memberships->len; c++) {
 		const struct share *share = timeline->shares[c];
 
-		if (!share || !share->comm || !is_member(share->comm, b->rank))
+		if (!share || !is_member(share->comm, b->rank))
 			continue;
 		if (share->untimed > share->timed / 8 + FEWEST_PERIODS && share->comm != a->comm &&
 		    !a->by_issue_times)
@@ -166,14 +167,6 @@ static double host_part(const Periods *periods, const struct laggard *laggard)
 	if (laggard->by_issue_times)
 		return 1;
 	return late_ns > laggard->lost_ns / 4 ? issued_late_ns / late_ns : NAN;
-}
-
-void finding_set_loss(struct finding *finding, const struct launch *launch, double lost_ns)
-{
-	finding->lost_ns = lost_ns;
-	finding->lost_gpu_hours = lost_ns * launch->gpus / 3600e9;
-	finding_evidence(finding, "It cost the job up to %s, which on %u GPUs is %.2g GPU-hours.",
-			 text_duration(lost_ns).text, launch->gpus, finding->lost_gpu_hours);
 }
 
 static void describe(struct finding *finding, const Periods *periods, const struct laggard *laggard,

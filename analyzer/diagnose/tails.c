@@ -1,5 +1,7 @@
 #include "analyzer/diagnose/tails.h"
 
+#include "analyzer/run/keys.h"
+
 #define IDLE_SPELL_NS (300 * MILLISECOND_NS)
 
 /* Abandoned transfers are the last ones written, but for a few that finished on other channels. */
@@ -7,10 +9,9 @@ enum { MOST_TRANSFERS = 4096 };
 
 static uint64_t key_of(const struct comm *comm, unsigned func, unsigned numbering, int peer)
 {
-	return ((uint64_t)comm->index << 32 |
-		(nt_is_p2p(func) ? (unsigned)peer & 0xfffff : 0) << 12 | func << 4 |
-		(numbering & 15)) *
-	       0x9e3779b97f4a7c15u;
+	return (uint64_t)comm->index << 32 |
+	       (nt_is_p2p(func) ? (unsigned)peer & 0xfffff : 0) << 12 | func << 4 |
+	       (numbering & 15);
 }
 
 const struct progress *tail_progress(const struct tail *tail, const struct comm *comm,
@@ -216,8 +217,7 @@ struct visitor tails_begin(const struct launch *launch)
 
 	for (unsigned r = 0; r < launch->ranks->len; r++) {
 		tails[r].rank = launch->ranks->pdata[r];
-		tails[r].progress =
-			g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+		tails[r].progress = g_hash_table_new_full(hash_of_key, g_int64_equal, g_free, NULL);
 		tails[r].open = g_array_new(FALSE, FALSE, sizeof(struct operation));
 		tails[r].transfers = g_array_new(FALSE, FALSE, sizeof(struct nt_transfer));
 	}
@@ -229,7 +229,7 @@ static int by_id(const void *left, const void *right)
 {
 	const struct operation *a = left, *b = right;
 
-	return (a->row.id > b->row.id) - (a->row.id < b->row.id);
+	return ORDER(a->row.id, b->row.id);
 }
 
 /* A rank may abort a communicator and go on with a new one. That is not how it ended. */
@@ -241,7 +241,7 @@ static void forget_what_it_outlived(struct tail *tail)
 		if (open->row.flags & NT_ABANDONED && tail->last_finished.comm &&
 		    tail->last_finished.row.id > open->row.id &&
 		    tail->last_finished.comm->opened_ns > open->comm->opened_ns &&
-		    tail->last_finished.row.issue_ns > open->row.issue_ns + 1000 * MILLISECOND_NS)
+		    tail->last_finished.row.issue_ns > open->row.issue_ns + SECOND_NS)
 			g_array_remove_index(tail->open, i);
 	}
 }

@@ -1,7 +1,6 @@
 #include "analyzer/diagnose/waits.h"
 
 #include "analyzer/run/keys.h"
-
 #include "analyzer/run/summary.h"
 
 static const struct operation *open_at(const struct tail *tail, unsigned index)

@@ -5,9 +5,6 @@
 #include "analyzer/run/keys.h"
 #include "analyzer/run/run.h"
 
-/* Hosts' clocks differ, so a quick restart can seem to overlap the launch before it a little. */
-#define CLOCK_SLACK_NS (2 * (int64_t)G_USEC_PER_SEC * 1000)
-
 /* `rows[i]` are the communicators of `ranks[i]`. Fills in the memberships. */
 bool comms_match(GPtrArray *ranks, GPtrArray *rows, GError **error);
 void comm_free(void *comm);

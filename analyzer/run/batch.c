@@ -114,7 +114,9 @@ static bool has_comm(const struct batch *batch, size_t row, const int64_t *unuse
 
 static bool is_in_range(const struct batch *batch, size_t row, const int64_t *range)
 {
-	return batch_time(batch, row) >= range[0] && batch_time(batch, row) <= range[1];
+	int64_t time_ns = MAX(batch->issue_ns[row], batch->end_ns[row]);
+
+	return time_ns >= range[0] && time_ns <= range[1];
 }
 
 void batch_trim(struct batch *batch, int64_t from_ns, int64_t to_ns)

@@ -5,8 +5,6 @@
 #include "analyzer/run/sweep.h"
 #include "formats/trace/decode.h"
 
-#define SECOND_NS INT64_C(1000000000)
-
 struct meetings;
 
 /* A host's clock minus the aligned one: offset_ns at at_ns, changing by `drift`. */
@@ -64,11 +62,5 @@ void batch_align(struct batch *batch, const struct clock_model *model);
 
 /* Drops the rows outside the range, after which the batch can only be delivered. */
 void batch_trim(struct batch *batch, int64_t from_ns, int64_t to_ns);
-
-/* When a row counts as having happened. */
-static inline int64_t batch_time(const struct batch *batch, size_t row)
-{
-	return MAX(batch->issue_ns[row], batch->end_ns[row]);
-}
 
 #endif

@@ -1,5 +1,8 @@
 #include "analyzer/run/clock_pair.h"
 
+#include "analyzer/run/keys.h"
+#include "analyzer/run/quantile.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -39,24 +42,9 @@ void pair_see_message(struct clock_pair *pair, const struct sighting sides[2], i
 	pair->changed = true;
 }
 
-static int by_value(const void *a, const void *b)
-{
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, unsigned count)
-{
-	qsort(values, count, sizeof(*values), by_value);
-	return (values[count / 2] + values[(count - 1) / 2]) / 2;
-}
-
 static int by_time(const void *a, const void *b)
 {
-	int64_t left = ((const struct pair_slot *)a)->at_ns,
-		right = ((const struct pair_slot *)b)->at_ns;
-
-	return (left > right) - (left < right);
+	return ORDER(((const struct pair_slot *)a)->at_ns, ((const struct pair_slot *)b)->at_ns);
 }
 
 /* The recent ones among the smallest, oldest first. */
@@ -74,7 +62,7 @@ static unsigned choose_slots(const struct clock_pair *pair, struct pair_slot *ch
 			chosen[count++] = *slot;
 		}
 	}
-	qsort(sizes, count, sizeof(*sizes), by_value);
+	sort_ascending(sizes, count);
 	for (unsigned i = 0; i < count; i++)
 		if (chosen[i].size <= LIKE_SIZE * sizes[MIN(ENOUGH, count) - 1])
 			chosen[kept++] = chosen[i];
@@ -93,11 +81,11 @@ static void level(const struct clock_pair *pair, const struct pair_slot *slots, 
 
 static double scatter(double *values, unsigned count)
 {
-	double middle = median(values, count);
+	double middle = quantile(values, count, 0.5);
 
 	for (unsigned i = 0; i < count; i++)
 		values[i] = fabs(values[i] - middle);
-	return 1.5 * median(values, count);
+	return 1.5 * quantile(values, count, 0.5);
 }
 
 /* The median slope between slots half the window apart. Kept only if the noise allows. */
@@ -111,7 +99,7 @@ static void fit_drift(struct clock_pair *pair, const struct pair_slot *slots, un
 	for (unsigned i = 0; i + half < count; i++)
 		values[i] = (double)(slots[i + half].ends_apart_ns - slots[i].ends_apart_ns) /
 			    MAX(slots[i + half].at_ns - slots[i].at_ns, 1);
-	drift = median(values, count - half);
+	drift = quantile(values, count - half, 0.5);
 	level(pair, slots, count, drift, values);
 	if (fabs(drift) < GREATEST_DRIFT &&
 	    4 * MAX(scatter(values, count), 500) / sqrt(count) < USEFUL_DRIFT_ERROR * span_ns)
@@ -130,7 +118,7 @@ static void fit_collectives(struct clock_pair *pair, const struct pair_slot *slo
 		high = MIN(high, values[i] + slots[i].durations_ns[0]);
 		shortest = MIN(shortest, MIN(slots[i].durations_ns[0], slots[i].durations_ns[1]));
 	}
-	offset = median(values, count);
+	offset = quantile(values, count, 0.5);
 	if (low <= high)
 		offset = CLAMP(offset, low, high);
 	pair->tie.offset_ns = slots[0].ends_apart_ns + (int64_t)offset;

@@ -6,6 +6,13 @@
 #include "analyzer/error.h"
 #include "formats/trace/rows.h"
 
+#define MILLISECOND_NS INT64_C(1000000)
+#define SECOND_NS INT64_C(1000000000)
+
+/* Hosts' clocks may differ by this much before they are aligned, so that even a quick restart can
+ * seem to overlap the launch before it. */
+#define CLOCK_SLACK_NS (2 * SECOND_NS)
+
 struct segment {
 	char *path;
 	unsigned number;

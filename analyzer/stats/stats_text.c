@@ -1,3 +1,4 @@
+#include "analyzer/run/keys.h"
 #include "analyzer/stats/stats_views.h"
 #include "analyzer/text/table.h"
 #include "analyzer/text/units.h"
@@ -154,7 +155,7 @@ static int worst_first(const void *a, const void *b, void *section)
 	double (*badness)(const void *) = ((const struct section *)section)->badness;
 	double left = badness(*(void *const *)a), right = badness(*(void *const *)b);
 
-	return (left < right) - (left > right);
+	return ORDER(right, left);
 }
 
 static void print_section(const struct section *section, GArray *rows, bool all_rows)

@@ -3,6 +3,7 @@
  * real part of the traffic: the gradients. Where that is a layer's, it is what stands next above
  * it: the loss's small reduction, the turn in a pipeline's messages, or a rhythm in its own times.
  * A period in the whole sequence would not survive varying sizes or a checkpoint. */
+#include "analyzer/run/keys.h"
 #include "analyzer/stats/recurrence.h"
 
 #include <math.h>
@@ -58,8 +59,8 @@ static int rarest_first(const void *left, const void *right)
 				*b = *(struct recurrence *const *)right;
 
 	if (a->intervals.count != b->intervals.count)
-		return a->intervals.count < b->intervals.count ? -1 : 1;
-	return (a->size < b->size) - (a->size > b->size);
+		return ORDER(a->intervals.count, b->intervals.count);
+	return ORDER(b->size, a->size);
 }
 
 static bool is_rarer(const struct recurrence *kind, const struct recurrence *other)
