@@ -31,7 +31,10 @@ static const struct clock_model *model_of(const struct track *track)
 
 static int64_t aligned(const struct track *track, int64_t ns)
 {
-	return clock_aligned(model_of(track), CLAMP(ns, 0, INT64_MAX / 2));
+	int64_t aligned_ns = clock_aligned(model_of(track), CLAMP(ns, 0, INT64_MAX / 2));
+
+	/* A step jumps no further than this, and would creep towards a later time for ever. */
+	return MIN(aligned_ns, INT64_MAX / 2);
 }
 
 void track_start(struct track *track, const struct course *course, struct rank *rank,
