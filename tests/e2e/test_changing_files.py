@@ -25,7 +25,8 @@ def command(request, changing_disk):
     def run(*arguments):
         if request.param == 1:
             return mpi.alone(*arguments, prefix=["env", *changing_disk])
-        return mpi.finish(mpi.start("-n", 3, "env", *changing_disk, NCCLANA, *arguments, "--mpi"))
+        settings = [*changing_disk, "ASAN_OPTIONS=" + mpi.SETTINGS["ASAN_OPTIONS"]]
+        return mpi.finish(mpi.start("-n", 3, "env", *settings, NCCLANA, *arguments, "--mpi"))
     return run
 
 
