@@ -3,7 +3,7 @@
  * changed if its two intervals do not overlap and its medians are a threshold apart. */
 #include "analyzer/compare/parts.h"
 
-#include "analyzer/run/assembly.h"
+#include "analyzer/run/keys.h"
 
 #include <math.h>
 

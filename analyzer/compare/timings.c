@@ -1,6 +1,6 @@
 #include "analyzer/compare/timings.h"
 
-#include "analyzer/run/assembly.h"
+#include "analyzer/run/keys.h"
 #include "analyzer/stats/steps.h"
 
 enum { SIZE_BITS = 6 };

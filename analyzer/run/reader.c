@@ -11,17 +11,22 @@ void reader_init(Reader *reader)
 		g_error("out of memory");
 }
 
-static void note_error(Reader *reader, const char *path, int cause)
+/* A running job removes its oldest segments. */
+static void note_failure(Reader *reader, struct segment *segment, int cause, uint64_t offset)
 {
-	if (cause && !reader->error)
-		fail(&reader->error, "%s: %s", path, g_strerror(cause));
+	if (cause == ENOENT) {
+		segment->is_gone = true;
+		segment_note_damage(segment, 1, offset);
+	} else if (cause && !reader->error) {
+		fail(&reader->error, "%s: %s", segment->path, g_strerror(cause));
+	}
 }
 
 void reader_rest(Reader *reader)
 {
 	if (!reader->open)
 		return;
-	note_error(reader, reader->open->path, reader->scanner.error);
+	note_failure(reader, reader->open, reader->scanner.error, reader->scanner.buffer_offset);
 	if (!reader->is_lent)
 		nt_scanner_close(&reader->scanner);
 	reader->open = NULL;
@@ -80,13 +85,7 @@ static bool open_segment(struct cursor *cursor, Reader *reader)
 	result = nt_scanner_open(&reader->scanner, segment->path);
 	if (reader->is_remote && !reader->error && !result && reader->scanner.size < segment->size)
 		fail(&reader->error, "%s: " NOT_SHARED, segment->path);
-	/* A running job removes its oldest segments. */
-	if (result == -ENOENT) {
-		segment->is_gone = true;
-		segment_note_damage(segment, 1, cursor->found.offset);
-	} else {
-		note_error(reader, segment->path, -result);
-	}
+	note_failure(reader, segment, -result, cursor->found.offset);
 	if (result < 0)
 		return false;
 	/* What a running job has added since the run was opened belongs to a later look. */

@@ -10,7 +10,7 @@
 typedef struct reader {
 	struct nt_scanner scanner;
 	struct nt_decoder *decoder;
-	const struct segment *open;
+	struct segment *open;
 	bool is_lent;	/* the open file is a cursor's */
 	GError *error;	/* the first file that could not be read */
 	bool is_remote; /* the files were listed on another host, which may see others */

@@ -336,11 +336,17 @@ bool producer_finish(Producer *producer, struct launch *launch, const struct swe
 		return producer_abandon(producer, error);
 	if (!own->interval_ns)
 		own->interval_ns = interval_for(end_ns - start_ns);
-	if (producer->advanced_ns && !is_whole(launch))
+	if (producer->advanced_ns && !is_whole(launch)) {
 		start_ns = rest.from_ns = producer->advanced_ns;
-	else
+		g_ptr_array_add(
+			launch->run->warnings,
+			g_strdup_printf("launch %s: the size cap has removed its start, so its "
+					"totals stay as they were followed and may be short",
+					launch->id));
+	} else {
 		for (int set = 0; set < SERIES_SET_COUNT; set++)
 			store_recount(producer->clocks[set].context.store);
+	}
 	open_sources(producer, launch, start_ns, diagnosis);
 
 	bool fine = sweep_to_limit(producer, launch, &rest, end_ns - SHORTEST_INTERVAL_NS, error);

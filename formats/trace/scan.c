@@ -65,7 +65,8 @@ static const uint8_t *view(struct nt_scanner *scanner, uint64_t offset, size_t s
 	}
 	got = scanner->buffer ? pread(scanner->fd, scanner->buffer, wanted, offset) : -1;
 	if (got < 0) {
-		scanner->error = errno;
+		/* On NFS, an open file goes stale when another host removes it. */
+		scanner->error = errno == ESTALE ? ENOENT : errno;
 		return NULL;
 	}
 	scanner->buffer_offset = offset;

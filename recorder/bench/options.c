@@ -26,7 +26,8 @@ static const char usage[] =
 	"reduce,\n"
 	"                         alltoall and sendrecv, with commas between them (all)\n"
 	"      --root HOST:PORT   where rank 0 listens; needed only under mpirun on several hosts\n"
-	"      --timeout SECONDS  gives up on a size, or on connecting, after this long (600)\n\n"
+	"      --timeout SECONDS  gives up on a size, or on connecting, after this long (600)\n"
+	"      --version          prints it\n\n"
 	"Exit status: 0 fine, 1 a result was wrong, 2 it could not run.\n";
 
 /* K, M and G multiply by 1024, as in nccl-tests. */
@@ -76,6 +77,7 @@ struct options options_parse(int argc, char **argv)
 		{ "functions", required_argument, NULL, 'F' },
 		{ "root", required_argument, NULL, 'R' },
 		{ "timeout", required_argument, NULL, 'T' },
+		{ "version", no_argument, NULL, 'V' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -116,6 +118,9 @@ struct options options_parse(int argc, char **argv)
 		case 'R':
 			options.root = optarg;
 			break;
+		case 'V':
+			puts("ncclrec-bench " NCCLREC_VERSION);
+			exit(EXIT_SUCCESS);
 		case 'h':
 			fputs(usage, stdout);
 			exit(EXIT_SUCCESS);

@@ -1,8 +1,23 @@
 /* Preloaded into ncclana: once a file has been opened, FILE.then takes its place. */
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A stretch of each file is as on NFS once another host has removed it. */
+ssize_t pread64(int fd, void *bytes, size_t size, off64_t offset)
+{
+	const char *stale_at = getenv("STALE_AT");
+
+	if (!stale_at || offset < atol(stale_at) || offset > 2 * atol(stale_at))
+		return syscall(SYS_pread64, fd, bytes, size, offset);
+	errno = ESTALE;
+	return -1;
+}
 
 int open64(const char *path, int flags, ...)
 {

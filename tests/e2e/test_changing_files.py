@@ -54,6 +54,15 @@ def test_a_file_that_goes_after_it_was_opened_is_named(launches, command, tmp_pa
     assert errors.count("\n") == 1 and f"{last_trace(run)}: removed while" in errors
 
 
+def test_a_file_that_goes_stale_on_nfs_is_named(changing_disk, tmp_path):
+    simulate(tmp_path, hosts=2, gpus=1, workload="ddp", steps=300, step_time="1s")
+    stale_at = last_trace(tmp_path).stat().st_size // 4
+    status, output, errors = mpi.alone("stats", "--json", tmp_path,
+                                       prefix=["env", *changing_disk, f"STALE_AT={stale_at}"])
+    assert status == 0 and not json.loads(output)["run"]["complete"]
+    assert f"{last_trace(tmp_path)}: removed while" in errors
+
+
 @pytest.mark.parametrize("words", ["check --profile default", "report", "diagnose"])
 def test_nothing_is_printed_when_a_later_launch_fails(words, launches, command, tmp_path):
     run = shutil.copytree(launches, tmp_path / "run")

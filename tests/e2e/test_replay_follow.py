@@ -16,9 +16,10 @@ QUICK = ["--set", "ncclrec", "--interval", "500ms"]
 
 
 @contextlib.contextmanager
-def following(run, url, *options):
+def following(run, url, *options, stderr=None):
     process = subprocess.Popen([NCCLANA, "replay", run, "--follow", "--json", "--url", url,
-                                *options], stdout=subprocess.PIPE, text=True, env=environment())
+                                *options], stdout=subprocess.PIPE, stderr=stderr, text=True,
+                               env=environment())
     try:
         yield process
     finally:
@@ -65,12 +66,15 @@ def test_it_waits_for_the_job_keeps_up_and_takes_in_a_late_rank(tmp_path):
 
 
 def test_it_keeps_what_the_size_cap_removes(tmp_path):
-    with receiver() as kept, following(tmp_path, kept.url, *QUICK) as process:
+    log = tmp_path / "log"
+    with (receiver() as kept, log.open("w") as stderr,
+          following(tmp_path, kept.url, *QUICK, stderr=stderr) as process):
         truth = simulate(tmp_path, **JOB, steps=500, step_time="20ms",
                          env={"NCCL_REC_MAX_SIZE": "64K", "NCCL_REC_FLUSH": "200ms"})
         result(process)
     assert ncclana_json("stats", tmp_path)["run"]["operations"] < 0.9 * operations_in(truth)
     assert abs(kept.total(OPERATIONS) / operations_in(truth) - 1) < 0.002
+    assert "the size cap has removed its start" in log.read_text()
 
 
 def test_an_interrupted_follow_is_completed_by_a_replay(tmp_path):
