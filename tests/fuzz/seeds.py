@@ -100,7 +100,7 @@ def commands():
     stored = result({"metric": {"__name__": "a", "run": "b"}, "values": [[1790000000.5, "1"]]})
     dashboards = [{"uid": path.stem} for path in ROOT.glob("analyzer/replay/dashboards/*.json")]
     few = "--set=ncclrec\n--by-host\n--interval=2m\n"
-    yield parts(("diagnose", "--from=1m30s\n--to=2096-01-02T03:04:05Z\n--fail-on=info"))
+    yield parts(("diagnose", "--from=0m1s\n--to=2096-01-02T03:04:05Z\n--fail-on=info"))
     yield parts(("diagnose", "--from=-1.5h\n--launch=latest\n--json"))
     yield parts(("extract", "--ranks=0-1, 3\n--anonymize"))
     yield parts(("replay", few + "--dry-run\n--label=a=b\n--profile\n--grafana"),
