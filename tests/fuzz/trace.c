@@ -2,6 +2,7 @@
  * input has its blocks unpacked: each follows its header, and reaches to the next signature.
  * Sequence 0 begins another file. A header that ends in "!" is written with its block as they are.
  */
+#include "analyzer/run/run.h"
 #include "formats/trace/frame.h"
 #include "tests/fuzz/ncclana.h"
 
@@ -66,6 +67,17 @@ static void write_run(const char *input, const char *end)
 	save(file, files);
 }
 
+/* Each absent rank has a series, so claiming many is rightly slow and looks like a hang. */
+static bool has_few_absentees(void)
+{
+	g_autoptr(Run) run = run_open((char *[]){ (char[]){ "run" }, NULL }, 1, NULL);
+
+	for (unsigned l = 0; run && l < run->launches->len; l++)
+		if (((struct launch *)run->launches->pdata[l])->absentees->len > 1000)
+			return false;
+	return true;
+}
+
 #define ON_RUN(name, ...) NCCLANA(name, "run", "--jobs=1", __VA_ARGS__)
 
 /* The first byte chooses the command. */
@@ -88,7 +100,8 @@ bool fuzz_input(const char *input, size_t size)
 	case 4:
 		return ON_RUN(report, "--json") && ON_RUN(info, "--json");
 	case 5:
-		return ON_RUN(export, "--format=openmetrics", "--to=5m", "-o", "out");
+		return has_few_absentees() &&
+		       ON_RUN(export, "--format=openmetrics", "--to=5m", "-o", "out");
 	case 6:
 		return ON_RUN(export, "--format=perfetto", "-o", "out");
 	case 7:
