@@ -63,7 +63,7 @@ def check_idle(folder, seconds):
     for device in launch["devices"]:
         found = (disagreements(device, *known[device["gpu_uuid"]]) if device["gpu_uuid"] in known
                  else ["nvidia-smi does not know it"])
-        problems += [f"GPU {device['gpu']}: {problem}" for problem in found]
+        problems += [f"GPU {device['gpu_index']}: {problem}" for problem in found]
     remark = f"{share:.3%} of a core for {launch['gpus']} GPUs"
     return problems + [remark] * (share >= MOST_OF_A_CORE), remark
 
