@@ -1,5 +1,7 @@
 #include "formats/trace/schema.h"
 
+#include <string.h>
+
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
 #define VOCABULARY(name, stand_in, ...)                                                            \
 	static const char *const name##_names[] = { __VA_ARGS__ };                                 \
@@ -219,6 +221,19 @@ void nt_column_gather(const struct nt_column *column, const void *rows, size_t s
 	for (size_t i = 0; i < count; i++)                                                         \
 	(*(type *)(field + i * stride) = values[i])
 
+static bool holds_ns(const struct nt_column *column)
+{
+	const char *unit = strrchr(column->name, '_');
+
+	return column->size == 8 && unit && strcmp(unit, "_ns") == 0;
+}
+
+/* Whatever a file claims, the sum or difference of two of these cannot overflow. */
+static int64_t bounded_ns(int64_t ns)
+{
+	return ns > INT64_MAX / 2 ? INT64_MAX / 2 : ns < -(INT64_MAX / 2) ? -(INT64_MAX / 2) : ns;
+}
+
 void nt_column_scatter(const struct nt_column *column, void *rows, size_t stride, size_t count,
 		       const uint64_t *values)
 {
@@ -230,6 +245,9 @@ void nt_column_scatter(const struct nt_column *column, void *rows, size_t stride
 			field[i * stride] =
 				(char)(values[i] < names->count ? values[i]
 								: (uint64_t)names->stand_in);
+	else if (holds_ns(column))
+		for (size_t i = 0; i < count; i++)
+			*(int64_t *)(field + i * stride) = bounded_ns((int64_t)values[i]);
 	else if (column->size == 1)
 		SCATTER(uint8_t);
 	else if (column->size == 2)

@@ -84,7 +84,8 @@ const struct nt_table *nt_table(unsigned id);
 int64_t nt_field_get(const struct nt_column *column, const void *row);
 
 /* Move one column between `count` structs, `stride` bytes apart, and an array. A named column takes
- * one byte, and a value that has no name here arrives as its vocabulary's stand-in. */
+ * one byte, and a value that has no name here arrives as its vocabulary's stand-in. Nanoseconds
+ * arrive within +-2^62. */
 void nt_column_gather(const struct nt_column *column, const void *rows, size_t stride, size_t count,
 		      uint64_t *values);
 void nt_column_scatter(const struct nt_column *column, void *rows, size_t stride, size_t count,
