@@ -34,7 +34,7 @@ static void send_beat(enum beat beat)
 	MPI_Request request;
 
 	MPI_Isend(NULL, 0, MPI_BYTE, watch.next, beat, watch.ring, &request);
-	MPI_Request_free(&request); /* NOLINT: waiting would hang on a dead receiver */
+	MPI_Request_free(&request); /* waiting would hang on a dead receiver */
 }
 
 static bool hear_beats(bool *left)

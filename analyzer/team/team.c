@@ -7,18 +7,21 @@ enum { USUAL_PATIENCE_S = 60, MOST_THREADS_UNASKED = 32 };
 
 const Team team_of_one = { .size = 1, .on_this_host = 1 };
 
-static bool load_transport(Team *team, const char *module, GError **error)
+static const struct transport *load_transport(const char *module, GError **error)
 {
 	/* Open MPI's own modules look for its symbols in the program. */
 	void *library = dlopen(module, RTLD_NOW | RTLD_GLOBAL);
+	const struct transport *transport = library ? dlsym(library, TRANSPORT_SYMBOL) : NULL;
 
-	team->transport = library ? dlsym(library, TRANSPORT_SYMBOL) : NULL;
-	if (!team->transport)
-		return fail(error, "--mpi needs MPI, and an ncclana that was built with it: %s",
-			    dlerror());
-	return g_str_equal(team->transport->version, NCCLREC_VERSION) ||
-	       fail(error, "%s: is of version %s, not " NCCLREC_VERSION, module,
-		    team->transport->version);
+	if (!transport)
+		fail(error, "--mpi needs MPI, and an ncclana that was built with it: %s",
+		     dlerror());
+	else if (!g_str_equal(transport->version, NCCLREC_VERSION))
+		fail(error, "%s: is of version %s, not " NCCLREC_VERSION, module,
+		     transport->version);
+	else
+		return transport;
+	return NULL;
 }
 
 /* With the wrong launcher each process takes itself for the only one, and all would answer. */
@@ -66,7 +69,8 @@ bool team_join(Team *team, const char *module, complain_fn *complain, GError **e
 
 	if (patience && !g_ascii_string_to_signed(patience, 10, 1, G_MAXINT, &patience_s, NULL))
 		return fail(error, "NCCLANA_MPI_TIMEOUT=%s: expected whole seconds", patience);
-	if (!load_transport(team, module, error))
+	team->transport = load_transport(module, error);
+	if (!team->transport)
 		return false;
 	if (!team->transport->start(patience_s, complain, &size, &self, &on_this_host))
 		return fail(error, "--mpi: this MPI was built without MPI_THREAD_MULTIPLE");

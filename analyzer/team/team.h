@@ -33,6 +33,7 @@ static inline size_t team_first_item(const Team *team, unsigned process, size_t 
 
 static inline unsigned team_owner(const Team *team, size_t item, size_t items)
 {
+	g_assert(item < items);
 	return item * team->size / items;
 }
 
