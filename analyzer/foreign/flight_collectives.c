@@ -1,7 +1,7 @@
 /* A dump may list only what is unfinished. What a rank has finished then shows in its counters. */
 #include "analyzer/foreign/flight_job.h"
 
-#include "analyzer/run/assembly.h"
+#include "analyzer/run/keys.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include "analyzer/foreign/flight_job.h"
 #include "analyzer/foreign/foreign.h"
 #include "analyzer/import/sources.h"
-#include "analyzer/run/assembly.h"
+#include "analyzer/run/keys.h"
 #include "analyzer/text/units.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "analyzer/foreign/flight_job.h"
 
-#include "analyzer/run/assembly.h"
+#include "analyzer/run/keys.h"
 
 #include <string.h>
 

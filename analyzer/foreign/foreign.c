@@ -1,6 +1,6 @@
 #include "analyzer/foreign/foreign.h"
 
-#include "analyzer/run/assembly.h"
+#include "analyzer/run/keys.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #include "analyzer/foreign/foreign.h"
 #include "analyzer/foreign/inspector_times.h"
 #include "analyzer/import/sources.h"
-#include "analyzer/run/assembly.h"
+#include "analyzer/run/keys.h"
 #include "formats/imports/inspector_log.h"
 
 #include <glib/gstdio.h>

@@ -1,6 +1,6 @@
 #include "analyzer/foreign/inspector_times.h"
 
-#include "analyzer/run/assembly.h"
+#include "analyzer/run/keys.h"
 
 /* The records of one operation. */
 struct occasion {

@@ -147,7 +147,7 @@ static void append_text(GString *message, const char *before, const char *text)
 	g_autoptr(json_t) string = json_string(text);
 	g_autofree char *quoted = json_dumps(string, JSON_ENCODE_ANY);
 
-	g_string_append(g_string_append(message, before), quoted);
+	g_string_append_printf(message, "%s%s", before, quoted);
 }
 
 static void append_number(GString *message, const char *key, uint64_t digits, unsigned decimals)
