@@ -96,6 +96,7 @@ struct visitor {
 			 size_t count);
 	void (*channels)(void *data, const struct rank *rank, const struct nt_channel *rows,
 			 size_t count);
+	/* Also those just before the range, which tell how things stood at its start. */
 	void (*heartbeat)(void *data, const struct rank *rank, const struct nt_heartbeat *row);
 	/* Once for each meeting, a stream's in order. Setting it makes the sweep match. */
 	void (*meeting)(void *data, const struct stream *stream, const struct meeting *meeting);

@@ -61,7 +61,8 @@ void traffic_deliver(const struct audience *audience, const struct rank *rank,
 	for (size_t i = 0; i < count; i++) {
 		int64_t time_ns = align_row(model, table, (char *)rows + i * size);
 
-		if (time_ns < audience->range->from_ns || time_ns > audience->range->to_ns)
+		if ((time_ns < audience->range->from_ns && table != NT_HEARTBEATS) ||
+		    time_ns > audience->range->to_ns)
 			continue;
 		if (kept++ != i)
 			memcpy((char *)rows + (kept - 1) * size, (char *)rows + i * size, size);

@@ -36,7 +36,10 @@ static void on_heartbeat(void *data, const struct rank *rank, const struct nt_he
 	struct heartbeats *source = data;
 	struct tally_key key = { .owner = rank->index };
 
-	keep_later(tally_cell(source->tally, rank->index, row->time_ns, &key), row);
+	if (row->time_ns < source->context->from_ns)
+		keep_later(&source->pulses[rank->index].latest, row);
+	else
+		keep_later(tally_cell(source->tally, rank->index, row->time_ns, &key), row);
 }
 
 static void closed(void *data, const struct tally_key *key, const void *cell, void *note)

@@ -98,3 +98,19 @@ def test_it_gives_up_on_a_killed_job_and_on_one_that_never_starts(tmp_path):
         assert kept.total(OPERATIONS) == ncclana_json("stats", tmp_path)["run"]["operations"] > 0
         shutil.rmtree(tmp_path / "run")
         assert str(tmp_path) in refusal("replay", tmp_path, "--url", kept.url, *options)
+
+
+def test_a_part_that_begins_between_heartbeats_has_no_gap(tmp_path):
+    """Following sends a run in such parts, and a store would refuse to fill the gaps later."""
+    simulate(tmp_path, **JOB | {"real_time": False}, steps=60, start=1_700_000_000)
+
+    def in_flight(*options):
+        with receiver() as kept:
+            ncclana("replay", tmp_path, "--url", kept.url, *QUICK, *options)
+        return {(dict(labels)["rank"], sample) for labels, samples in kept.series.items()
+                for sample in samples
+                if dict(labels)["__name__"] == "ncclrec_operations_in_flight"}
+
+    whole = in_flight()
+    for start in 1_700_000_003, 1_700_000_003.5:
+        assert in_flight("--from", start) == {row for row in whole if row[1][0] > start * 1000}
