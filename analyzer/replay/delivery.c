@@ -26,6 +26,13 @@ static bool is_about_samples(const struct delivery *delivery, long status)
 	       (status == 500 && http_answer_has(delivery->store.http, "too old"));
 }
 
+/* A sample that is merely old is "out of bounds" or "too old". */
+static bool is_about_its_own_samples(const Http *http)
+{
+	return http_answer_has(http, "duplicate sample") ||
+	       http_answer_has(http, "out of order sample");
+}
+
 static bool refused(const struct delivery *delivery, long status, GError **error)
 {
 	const Http *http = delivery->store.http;
@@ -38,8 +45,8 @@ static bool refused(const struct delivery *delivery, long status, GError **error
 			 "--web.enable-remote-write-receiver";
 	else if (status == 429)
 		advice = "raise the store's limits, or send less with --by-host or --set";
-	else if (is_about_samples(delivery, status) && http_answer_has(http, "duplicate sample"))
-		advice = "it has other values under this run's name, so choose another with --run";
+	else if (is_about_samples(delivery, status) && is_about_its_own_samples(http))
+		advice = "it has other samples under this run's name, so choose another with --run";
 	else if (is_about_samples(delivery, status))
 		advice = TOO_OLD_ADVICE;
 	else if (status >= 500)

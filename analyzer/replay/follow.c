@@ -126,11 +126,16 @@ static int64_t slowest_end_ns(const struct launch *launch)
 	return end_ns;
 }
 
+static bool has_ended(const struct launch *launch)
+{
+	return slowest_end_ns(launch) == INT64_MAX && !launch->absentees->len;
+}
+
 static bool is_over(const struct trail *trail, const struct launch *launch, int64_t patience_ns)
 {
 	int64_t now_us = g_get_monotonic_time(), quiet_us = now_us - trail->written_us;
 
-	if (slowest_end_ns(launch) == INT64_MAX && !launch->absentees->len)
+	if (has_ended(launch))
 		return quiet_us >= GRACE_US;
 	/* A file server's clock may be off, so the files' own times do not settle it. */
 	return quiet_us >= patience_ns / 1000 && now_us - trail->seen_us >= GRACE_US;
@@ -191,7 +196,8 @@ static bool follow_launch(struct follower *follower, const Selection *look, stru
 		follower->notice(follower->notice_data, shipment);
 	trail->announced = true;
 	shipment->end_ms = launch->end_ns / NS_PER_MS;
-	return advance(trail->courier, error);
+	/* A launch that was over when first seen thus gets the samples of a plain replay. */
+	return has_ended(launch) || advance(trail->courier, error);
 }
 
 static unsigned running_trails(const struct follower *follower)

@@ -181,8 +181,6 @@ static bool check_mode(ReplayOptions *options, GError **error)
 	if (options->follow &&
 	    (options->now || options->dry_run || options->selection.from || options->selection.to))
 		return fail(error, "--follow does not go with --now, --dry-run, --from or --to");
-	if (options->follow && !options->shipping.series.interval_ns)
-		options->shipping.series.interval_ns = MOSAIC_INTERVAL_NS;
 	return true;
 }
 

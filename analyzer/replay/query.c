@@ -29,7 +29,9 @@ json_t *query_run(const struct query_server *server, const char *promql, int64_t
 		g_strdup_printf("%s%squery=%s&time=%" PRId64 ".%03d1&nocache=1", given ? given : "",
 				given ? "&" : "", escaped, at_ms / 1000, (int)(at_ms % 1000));
 	g_autoptr(GUri) url = url_with(server->url, g_uri_get_path(server->url), parameters);
-	long status = http_send(server->http, &(struct http_request){ url, .slow = true }, error);
+	struct http_request request = { url, .only_once = server->only_once,
+					.slow = !server->only_once };
+	long status = http_send(server->http, &request, error);
 
 	if (!status)
 		return NULL;

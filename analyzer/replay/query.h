@@ -8,6 +8,7 @@
 struct query_server {
 	Http *http;
 	GUri *url;
+	bool only_once; /* the answer is not worth waiting for a server in trouble */
 };
 
 /* The PromQL for a metric's samples from `first_ms` to the query's time, `last_ms`. Prometheus 2

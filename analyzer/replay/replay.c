@@ -2,6 +2,7 @@
 
 #include "analyzer/cli/selected_scope.h"
 #include "analyzer/context/imported_launch.h"
+#include "analyzer/replay/resume.h"
 #include "analyzer/text/progress.h"
 #include "analyzer/text/units.h"
 
@@ -87,10 +88,23 @@ static bool carry(void *data, struct metric_series *series, size_t count, GError
 	return delivery_send(&replay->delivery, shipment->labels, series, count, error);
 }
 
+/* Samples at a second interval would fall between those that the store has. */
+static void keep_followed_interval(const Replay *replay, Shipment *shipment)
+{
+	struct series_options *options = &shipment->options;
+
+	if (!options->interval_ns && options->sets[OWN_SERIES] &&
+	    resume_was_followed(&replay->delivery.store, shipment->labels, shipment->start_ms,
+				shipment->end_ms))
+		options->interval_ns = FOLLOWING_INTERVAL_NS;
+}
+
 struct courier *courier_new(Replay *replay, Shipment *shipment, bool only_counts)
 {
 	struct courier *courier = g_new(struct courier, 1);
 
+	if (!only_counts)
+		keep_followed_interval(replay, shipment);
 	if (replay->options->verify && !only_counts)
 		shipment->ledger = ledger_new();
 	*courier = (struct courier){ replay, shipment,

@@ -1,5 +1,7 @@
 #include "analyzer/replay/resume.h"
 
+#include "analyzer/series/producer.h"
+
 #include <math.h>
 
 static char *identity_of_ours(const struct metric_series *series)
@@ -98,4 +100,19 @@ size_t resume_drop_stored(const struct query_server *server, const Labels *label
 		}
 	}
 	return dropped;
+}
+
+bool resume_was_followed(const struct query_server *server, const Labels *labels, int64_t first_ms,
+			 int64_t last_ms)
+{
+	struct query_server brief = { server->http, server->url, .only_once = true };
+	g_autoptr(Labels) followed = labels_copy(labels);
+
+	labels_add_interval(followed, FOLLOWING_INTERVAL_NS);
+
+	g_autofree char *range = query_range(RUN_INFO_METRIC, followed, first_ms, last_ms);
+	g_autofree char *promql = g_strdup_printf("last_over_time(%s)", range);
+	json_auto_t *results = query_run(&brief, promql, last_ms, NULL);
+
+	return json_array_size(results);
 }

@@ -12,4 +12,8 @@
 size_t resume_drop_stored(const struct query_server *server, const Labels *labels,
 			  struct metric_series *series, size_t count);
 
+/* Whether the store has our series, between these times, at the interval of --follow. */
+bool resume_was_followed(const struct query_server *server, const Labels *labels, int64_t first_ms,
+			 int64_t last_ms);
+
 #endif

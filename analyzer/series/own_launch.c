@@ -14,7 +14,7 @@ static Labels *launch_labels(const struct source_context *context)
 	Labels *labels = labels_new(false);
 
 	labels_add(labels, "launch", "%s", context->launch->id);
-	labels_add(labels, "interval", "%dms", (int)(context->interval_ns / NS_PER_MS));
+	labels_add_interval(labels, context->interval_ns);
 	/* Dashboards take their smallest step from this. Whole seconds suit every Grafana. */
 	labels_add(labels, "query_step", "%ds",
 		   (int)((context->interval_ns + NS_PER_SECOND - 1) / NS_PER_SECOND));
@@ -26,7 +26,7 @@ static void open_source(const struct source_context *context, struct visitor *vi
 	const struct launch *launch = context->launch;
 	GPtrArray *roster = visitor->data = g_ptr_array_new();
 
-	enrol(roster, context, "ncclrec_run_info", launch_labels(context));
+	enrol(roster, context, RUN_INFO_METRIC, launch_labels(context));
 	for (unsigned i = 0; i < launch->ranks->len; i++) {
 		const struct rank *rank = launch->ranks->pdata[i];
 		Labels *labels = owner_labels(context, &(struct tally_key){ .owner = i });

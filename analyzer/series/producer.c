@@ -237,9 +237,9 @@ bool launch_span(const struct launch *launch, const struct sweep_range *range, i
 }
 
 /* The shortest time after which the intervals of both sets end together. */
-static int64_t common_period_ns(const Producer *producer)
+static int64_t common_period_ns(const Producer *producer, int64_t own_ns)
 {
-	int64_t own_ns = producer->options.interval_ns, period_ns = MOSAIC_INTERVAL_NS;
+	int64_t period_ns = MOSAIC_INTERVAL_NS;
 
 	if (!producer->options.sets[MOSAIC_SERIES])
 		return own_ns;
@@ -251,7 +251,9 @@ static int64_t common_period_ns(const Producer *producer)
 bool producer_advance(Producer *producer, struct launch *launch, const struct sweep_range *range,
 		      GError **error)
 {
-	int64_t until_ns = range->to_ns - range->to_ns % common_period_ns(producer);
+	struct source_context *own = &producer->clocks[OWN_SERIES].context;
+	int64_t own_ns = own->interval_ns ? own->interval_ns : FOLLOWING_INTERVAL_NS;
+	int64_t until_ns = range->to_ns - range->to_ns % common_period_ns(producer, own_ns);
 	struct sweep_range part = { producer->advanced_ns ? producer->advanced_ns : range->from_ns,
 				    until_ns - 1, range->jobs };
 	int64_t start_ns =
@@ -259,6 +261,7 @@ bool producer_advance(Producer *producer, struct launch *launch, const struct sw
 
 	if (until_ns <= start_ns)
 		return true;
+	own->interval_ns = own_ns;
 	telemetry_open(producer->telemetry, launch, range);
 	open_sources(producer, launch, start_ns, NULL);
 

@@ -9,6 +9,8 @@
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_SECOND INT64_C(1000000000)
 #define MOSAIC_INTERVAL_NS (5 * NS_PER_SECOND)
+/* Of our own series while a job runs, since its length is not known. */
+#define FOLLOWING_INTERVAL_NS MOSAIC_INTERVAL_NS
 /* No two samples of a metric are closer than this. */
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
 /* Prometheus looks back five minutes for a sample. */
@@ -24,6 +26,14 @@
 static inline size_t slice_samples(size_t series)
 {
 	return CLAMP(100 * series, 100000, 2000000);
+}
+
+/* The series that tells which launch a run label stands for, and at which interval. */
+#define RUN_INFO_METRIC "ncclrec_run_info"
+
+static inline void labels_add_interval(Labels *labels, int64_t interval_ns)
+{
+	labels_add(labels, "interval", "%dms", (int)(interval_ns / NS_PER_MS));
 }
 
 enum series_set { MOSAIC_SERIES, OWN_SERIES, SERIES_SET_COUNT };
@@ -59,7 +69,7 @@ void producer_free(Producer *producer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Producer, producer_free)
 
 /* For a job that still runs: produces the whole intervals before `range->to_ns` that have not been
- * produced. Each call may pass the launch as it has been opened anew. Needs a fixed interval. */
+ * produced. Each call may pass the launch as it has been opened anew. */
 bool producer_advance(Producer *producer, struct launch *launch, const struct sweep_range *range,
 		      GError **error);
 

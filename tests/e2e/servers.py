@@ -153,6 +153,11 @@ def serving(answer, tls=None):
                 raise failures[0]
 
 
+def write_only(answer):
+    """An endpoint that has no query API."""
+    return lambda request: answer(request) if request.method == "POST" else (404, "")
+
+
 class Receiver:
     """Takes only requests that keep every rule of remote-write, and keeps what they hold."""
 
@@ -187,5 +192,5 @@ class Receiver:
 @contextlib.contextmanager
 def receiver(tls=None):
     kept = Receiver()
-    with serving(kept, tls) as kept.url:
+    with serving(write_only(kept), tls) as kept.url:
         yield kept

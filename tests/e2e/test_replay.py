@@ -11,7 +11,7 @@ import pytest
 from drivers import simulate
 from product import SHARED, ncclana, ncclana_json, needs_shared, refusal
 from servers import (DIRECT, Receiver, free_port, prometheus, receiver, serving, victoria_metrics,
-                     wait_until)
+                     wait_until, write_only)
 
 DAY = 86400
 NOW = int(time.time())
@@ -70,7 +70,7 @@ def test_an_interrupted_replay_goes_on_in_a_default_prometheus(long):
         passed.append(request)
         return forward(request, store) if len(passed) < 9 else (403, "no more")
 
-    with prometheus(any_age=False) as store, serving(break_down) as url:
+    with prometheus(any_age=False) as store, serving(write_only(break_down)) as url:
         assert "403: no more" in refusal("replay", run, "--url", url)
         assert 0 < store.total(BYTES) < expected[BYTES]
         again = ncclana_json("replay", run, "--url", store.url, "--verify")
@@ -164,7 +164,7 @@ def test_passing_trouble_is_retried(recent):
     def answer(request):
         return (trouble.pop(0) if trouble else None) or kept(request)
 
-    with serving(answer) as url:
+    with serving(write_only(answer)) as url:
         ncclana("replay", recent[0], "--url", url)
     assert kept.total(BYTES) == recent[1][BYTES]
     assert kept.requests[1].arrived - kept.requests[0].arrived >= 1
@@ -180,10 +180,10 @@ def test_a_lasting_refusal_is_not_retried(recent, answer, words):
     posts = []
 
     def refuse(request):
-        posts.extend([request] * (request.method == "POST"))
-        return answer if request.method == "POST" else (404, "")
+        posts.append(request)
+        return answer
 
-    with serving(refuse) as url:
+    with serving(write_only(refuse)) as url:
         line = refusal("replay", recent[0], "--url", url)
     assert words in line and "\x1b" not in line and len(line) < 700
     assert len(posts) == len({post.body for post in posts})

@@ -4,11 +4,14 @@ import json
 import shutil
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from drivers import simulate
 from product import NCCLANA, environment, ncclana, ncclana_json, refusal
-from servers import prometheus, receiver, wait_until
+from servers import prometheus, receiver, serving, wait_until
 
 JOB = {"hosts": 2, "gpus": 2, "workload": "ddp", "real_time": True, "host_offset": "5ms"}
 OPERATIONS = "ncclrec_operations_total"
@@ -77,16 +80,51 @@ def test_it_keeps_what_the_size_cap_removes(tmp_path):
     assert "the size cap has removed its start" in log.read_text()
 
 
-def test_an_interrupted_follow_is_completed_by_a_replay(tmp_path):
+@pytest.mark.parametrize("options, steps, interval", [(QUICK, 60, "500ms"), ([], 150, "5000ms")],
+                         ids=["given interval", "default interval"])
+def test_an_interrupted_follow_is_completed_by_a_replay(tmp_path, options, steps, interval):
     with prometheus(any_age=False) as store, ThreadPoolExecutor() as pool:
-        job = pool.submit(simulate, tmp_path, **JOB, steps=60)
-        with following(tmp_path, store.url, *QUICK) as process:
+        job = pool.submit(simulate, tmp_path, **JOB, steps=steps)
+        with following(tmp_path, store.url, *options) as process:
             wait_until(lambda: store.total(OPERATIONS))
             process.send_signal(signal.SIGINT)
             result(process)
         assert store.total(OPERATIONS) < operations_in(job.result())
-        ncclana("replay", tmp_path, "--url", store.url, "--verify", *QUICK)
+        ncclana("replay", tmp_path, "--url", store.url, "--verify", *options)
         assert store.total(OPERATIONS) == operations_in(job.result())
+        assert store.api("label/interval/values") == [interval]
+
+
+def test_a_job_that_has_just_ended_gets_the_samples_of_a_plain_replay(tmp_path):
+    """Its files are fresh, and it spans two of the intervals that following sends."""
+    simulate(tmp_path, **JOB | {"real_time": False}, steps=110, start=1_700_000_004)
+    with receiver() as followed, receiver() as plain:
+        ncclana("replay", tmp_path, "--url", followed.url, "--follow")
+        ncclana("replay", tmp_path, "--url", plain.url)
+    assert plain.total(OPERATIONS) and followed.series == plain.series
+
+
+def test_a_second_interval_is_refused_with_the_way_out(tmp_path):
+    truth = simulate(tmp_path, **JOB | {"real_time": False}, steps=60, start=time.time() - 99)
+    with prometheus(any_age=False) as store:
+        ncclana("replay", tmp_path, "--url", store.url, *QUICK)
+        line = refusal("replay", tmp_path, "--url", store.url)
+        assert "choose another with --run" in line and "too old" not in line
+        assert store.total(OPERATIONS) == operations_in(truth)
+        ncclana("replay", tmp_path, "--url", store.url, "--run", "again", "--verify")
+
+
+def test_a_store_that_fails_queries_is_asked_once(tmp_path):
+    simulate(tmp_path, **JOB | {"real_time": False}, steps=9, start=1.7e9)
+    methods = []
+
+    def answer(request):
+        methods.append(request.method)
+        return 204 if request.method == "POST" else 503, ""
+
+    with serving(answer) as url:
+        ncclana("replay", tmp_path, "--url", url)
+    assert methods.count("GET") == 1 and methods[-1] == "POST"
 
 
 def test_it_gives_up_on_a_killed_job_and_on_one_that_never_starts(tmp_path):
