@@ -3,6 +3,7 @@
 #include <math.h>
 
 enum { TOP_MARGIN = 18, BOTTOM_MARGIN = 24, TICK_SPACE = 75, RANK_TICKS = 8 };
+enum { LABEL_GAP = 6, CHARACTER_WIDTH = 8 };
 
 const char *const shade_classes[SHADES + 1] = { NULL, "s1", "s2", "s3", "s4", "s5",
 						"s6", "s7", "s8", "s9", "s10" };
@@ -76,22 +77,48 @@ void plot_time_axis(const struct plot *plot, int64_t zero_ns)
 	}
 }
 
-void plot_value_axis(struct plot *plot, double highest, bool is_time)
+struct value_axis {
+	const struct time_unit *unit;
+	double step; /* in that unit */
+	int ticks;
+};
+
+static struct value_axis value_axis(double highest, bool is_time)
 {
+	static const struct time_unit plain = { 1, 0, "" };
+
 	highest = highest > 0 && isfinite(highest) ? highest * 1.04 : 1;
 
-	const struct time_unit *unit =
-		is_time ? unit_for(highest / 4) : &(struct time_unit){ 1, 0, "" };
+	const struct time_unit *unit = is_time ? unit_for(highest / 4) : &plain;
 	double step = round_up(highest / unit->ns / 5);
-	int ticks = ceil(highest / unit->ns / step);
 
-	plot->top = ticks * step * unit->ns;
-	for (int i = 0; i <= ticks; i++) {
-		double y = plot_y(plot, i * step * unit->ns);
+	return (struct value_axis){ unit, step, ceil(highest / unit->ns / step) };
+}
+
+static char *value_label(const struct value_axis *axis, int tick)
+{
+	return g_strchomp(g_strdup_printf("%g %s", tick * axis->step, axis->unit->name));
+}
+
+void plot_begin_values(struct plot *plot, const char *label, double left, double right,
+		       double highest, bool is_time)
+{
+	struct value_axis axis = value_axis(highest, is_time);
+
+	for (int i = 0; i <= axis.ticks; i++) {
+		g_autofree char *text = value_label(&axis, i);
+
+		left = fmax(left, LABEL_GAP + CHARACTER_WIDTH * (double)strlen(text));
+	}
+	plot_begin(plot, label, left, right);
+	plot->top = axis.ticks * axis.step * axis.unit->ns;
+	for (int i = 0; i <= axis.ticks; i++) {
+		g_autofree char *text = value_label(&axis, i);
+		double y = plot_y(plot, i * axis.step * axis.unit->ns);
 
 		html(plot->page,
-		     "<path class=rule d='M0 %.1fh%.0f'/><text class=end x=-6 y=%.1f>%g %s</text>",
-		     y, plot->width, y + 4, i * step, unit->name);
+		     "<path class=rule d='M0 %.1fh%.0f'/><text class=end x=%d y=%.1f>%s</text>", y,
+		     plot->width, -LABEL_GAP, y + 4, text);
 	}
 }
 
@@ -106,7 +133,7 @@ void plot_rank_axis(const struct plot *plot, const struct bands *bands, bool acr
 			html(plot->page, "<text class=mid x=%.1f y=%.0f>%u</text>",
 			     place * plot->width, plot->height + 15, band * bands->each);
 		else
-			html(plot->page, "<text class=end x=-6 y=%.1f>rank %u</text>",
+			html(plot->page, "<text class=end x=%d y=%.1f>rank %u</text>", -LABEL_GAP,
 			     place * plot->height + 4, band * bands->each);
 	}
 }

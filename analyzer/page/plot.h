@@ -17,6 +17,10 @@ struct plot {
 };
 
 void plot_begin(const struct plot *plot, const char *label, double left, double right);
+/* Likewise, with an axis of values, for whose labels it widens the left margin. Sets plot->top to a
+ * round value from `highest` up. `is_time` labels nanoseconds. */
+void plot_begin_values(struct plot *plot, const char *label, double left, double right,
+		       double highest, bool is_time);
 void plot_end(const struct plot *plot);
 
 double plot_x(const struct plot *plot, int64_t ns);
@@ -24,9 +28,6 @@ double plot_y(const struct plot *plot, double value);
 
 /* Ticks count from `zero_ns`. */
 void plot_time_axis(const struct plot *plot, int64_t zero_ns);
-
-/* Sets plot->top to a round value from `highest` up. `is_time` labels nanoseconds. */
-void plot_value_axis(struct plot *plot, double highest, bool is_time);
 
 void plot_rank_axis(const struct plot *plot, const struct bands *bands, bool across);
 

@@ -47,8 +47,7 @@ static void show_trends(GString *page, const struct chapter *chapter)
 		struct plot plot = { page, WIDTH, HEIGHT, trends->period };
 
 		html(page, "<figure><figcaption><b>%s</b></figcaption>", trend->title);
-		plot_begin(&plot, trend->title, 40, 26);
-		plot_value_axis(&plot, trend->max, false);
+		plot_begin_values(&plot, trend->title, 40, 26, trend->max, false);
 		plot_time_axis(&plot, chapter->period.start_ns);
 		show_range(&plot, trend->all);
 		show_mean(&plot, trend->all, "line");

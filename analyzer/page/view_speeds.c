@@ -48,8 +48,7 @@ static void show_curve(GString *page, const struct speed_curve *curve)
 	html(page, "<figure><figcaption><b>%s</b> %d ranks on %u host%s%s</figcaption>",
 	     nt_name(&nt_funcs, curve->func), curve->ranks, curve->hosts, text_plural(curve->hosts),
 	     curve->below_floor ? ": below the floor" : "");
-	plot_begin(&plot, "Bus bandwidth by size", 40, 26);
-	plot_value_axis(&plot, highest, false);
+	plot_begin_values(&plot, "Bus bandwidth by size", 40, 26, highest, false);
 	for (int power = MAX(sizes.first, 0); power <= sizes.last;
 	     power += (sizes.last - sizes.first + SIZE_TICKS - 1) / SIZE_TICKS)
 		html(page, "<path class=tick d='M%.1f %dv4'/><text class=mid x=%.1f y=%d>%s</text>",

@@ -73,9 +73,9 @@ void show_steps(GString *page, const Postmortem *postmortem, const struct chapte
 	}
 	for (unsigned i = 0; i < count; i++)
 		highest = MAX(highest, step_ns(&all[i]));
-	plot_begin(&plot, "Step time over the run", WIDE_MARGIN, WIDE_MARGIN);
 	/* One checkpoint must not flatten the rest. */
-	plot_value_axis(&plot, MIN(highest, 4 * steps->time.p50), true);
+	plot_begin_values(&plot, "Step time over the run", WIDE_MARGIN, WIDE_MARGIN,
+			  MIN(highest, 4 * steps->time.p50), true);
 	plot_time_axis(&plot, chapter->period.start_ns);
 	html(page, "<polyline class='line%s' points='", count <= MOST_DOTS ? " dotted" : "");
 	for (unsigned i = 0; i < count; i++) {

@@ -155,6 +155,17 @@ def test_telemetry_is_charted(browser, tmp_path):
     assert_readable(browser)
 
 
+@pytest.mark.parametrize("load, label", [(0.0014, "0.0015"), (1.4e-5, "1.5e-05"), (14e4, "150000")])
+def test_a_long_label_has_room(browser, tmp_path, load, label):
+    simulate(tmp_path / "run", **PAIR, steps=4, step_time="1s", start=1_700_000_000)
+    (tmp_path / "loadavg").write_text("#Time,ProducerName,load1min\n" + "".join(
+        f"{1_700_000_000 + second},node00,{load}\n" for second in range(4)))
+    ncclana("import", "ldms", tmp_path / "loadavg", "-o", tmp_path / "run")
+    browser.open(page(tmp_path / "run", tmp_path))
+    assert browser.texts(".telemetry text.end")[-1] == label
+    assert_readable(browser)
+
+
 def test_the_culprits_gpu_is_drawn_apart(browser, gpus, tmp_path):  # noqa: F811
     culprit = simulate(tmp_path / "rehearsal", **PAIR, steps=1)["ranks"][1]["gpu_uuid"]
     gpus.set(0, uuid=culprit, watts=100, reasons=0x20)
