@@ -74,8 +74,7 @@ void check_nvml(const struct host *host, struct host_check *check)
 	else if (control_device_error(host, check) == EPERM || nvml->status == NV_UNKNOWN)
 		verdict(check, HOST_FAIL,
 			"In a container this follows 'systemctl daemon-reload' on the host: "
-			"recreate "
-			"the container, then use the cgroupfs driver or CDI.",
+			"recreate the container, then use the cgroupfs driver or CDI.",
 			"NVML has lost access to the GPUs");
 	else
 		verdict(check, HOST_FAIL, "Run nvidia-smi on the host, and read dmesg.",
@@ -103,8 +102,7 @@ void check_gpu_access(const struct host *host, struct host_check *check)
 	if (withheld || (files && !count))
 		verdict(check, HOST_FAIL,
 			"Start the container with --gpus all, or --gpus '\"device=2,3\"'. To see "
-			"why "
-			"that fails, set debug= in /etc/nvidia-container-runtime/config.toml.",
+			"why that fails, set debug= in /etc/nvidia-container-runtime/config.toml.",
 			"no GPU is available here");
 	else if (!files)
 		cannot_read(check, "/dev");

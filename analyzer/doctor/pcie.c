@@ -106,8 +106,7 @@ void check_acs(const struct host *host, struct host_check *check)
 			"Turn ACS off in the BIOS, or after each boot run 'setpci -s BRIDGE "
 			"ECAP_ACS+0x6.w=0000' for each of these bridges.",
 			"ACS is on at %u of %u bridges above GPUs and NICs, so their direct "
-			"traffic "
-			"detours through the CPU",
+			"traffic detours through the CPU",
 			redirecting, bridges);
 	else if (unreadable)
 		verdict(check, HOST_UNKNOWN, "Run 'ncclana doctor' as root.",
@@ -127,8 +126,7 @@ static void iommu_translates(const struct host *host, struct host_check *check)
 	else
 		verdict(check, HOST_FAIL,
 			"Boot with intel_iommu=off or amd_iommu=off, as GPUDirect Storage wants, "
-			"or "
-			"at least with iommu=pt.",
+			"or at least with iommu=pt.",
 			"the IOMMU translates the addresses of GPUs or NICs, which slows or hangs "
 			"their direct traffic");
 }

@@ -1,7 +1,6 @@
 #include "analyzer/cli/selection.h"
 #include "analyzer/info/info_views.h"
 #include "analyzer/info/records.h"
-#include "analyzer/run/scope.h"
 #include "analyzer/text/json.h"
 #include "analyzer/text/progress.h"
 #include "analyzer/text/units.h"
@@ -21,7 +20,9 @@ static bool read_every_frame(const Selection *selection, GError **error)
 
 static bool is_in_range(const Selection *selection, struct launch *launch)
 {
-	return part_ran(&(struct scope_part){ launch, selection_range(selection, launch) });
+	struct sweep_range range = selection_range(selection, launch);
+
+	return launch_ran(launch, range.from_ns, range.to_ns);
 }
 
 /* `verified` is null unless every frame was read, and then whether all were sound. */

@@ -92,6 +92,9 @@ bool order_sweep(const struct launch *launch, const struct sweep_range *range,
 
 static void obey_sweep(Parcel *parcel, const struct order *order, const Run *run)
 {
+	/* All assemble a run from the same summaries, so it opened here as it did in the lead. */
+	g_assert(run && order->launch < run->launches->len);
+
 	struct launch *launch = run->launches->pdata[order->launch];
 	struct sweep_range range = { order->from_ns, order->to_ns, order->jobs };
 	g_autofree struct visitor *visitors = g_new(struct visitor, order->count);

@@ -88,7 +88,8 @@ static struct standing take_stock(const struct sweeper *sweeper)
 
 		own.next_ns = MIN(own.next_ns, next_ns);
 		own.rows_loaded += sweeper->tracks[r].rows_loaded;
-		own.held_bytes += track_held_bytes(&sweeper->tracks[r]);
+		if (!sweeper->course.holds_too_much)
+			own.held_bytes += track_held_bytes(&sweeper->tracks[r]);
 	}
 	CARRY(&parcel, own);
 	team_share(sweeper->division->team, &parcel);
@@ -124,28 +125,20 @@ static void refit_clocks(struct sweeper *sweeper)
 
 static void match(struct sweeper *sweeper)
 {
-	struct meeting_round *round = &sweeper->course.round;
-	g_auto(Parcel) parcel = { 0 };
+	struct course *course = &sweeper->course;
+	int64_t offered_ns = course->until_ns;
 
-	round->now_ns = sweeper->course.until_ns;
 	for (size_t r = 0; r < sweeper->division->rank_count; r++) {
 		int64_t own_ns = track_offer(&sweeper->tracks[r]);
 
-		round->now_ns = MIN(round->now_ns, own_ns);
+		offered_ns = MIN(offered_ns, own_ns);
 	}
-	CARRY(&parcel, round->now_ns);
-	team_share(sweeper->division->team, &parcel);
-	for (int64_t now_ns; parcel_has_more(&parcel);) {
-		CARRY(&parcel, now_ns);
-		round->now_ns = MIN(round->now_ns, now_ns);
-	}
-	meetings_convene(sweeper->course.meetings, sweeper->workers, round,
-			 &sweeper->course.audience);
+	course->round.now_ns = team_least(sweeper->division->team, offered_ns);
+	meetings_convene(course->meetings, sweeper->workers, &course->round, &course->audience);
 }
 
-static bool tell_of_step(const struct sweeper *sweeper, GError **error)
+static int64_t delivered_ns(const struct sweeper *sweeper)
 {
-	const struct audience *audience = &sweeper->course.audience;
 	int64_t done_ns = sweeper->course.until_ns;
 
 	for (size_t r = 0; r < sweeper->division->rank_count; r++) {
@@ -153,9 +146,16 @@ static bool tell_of_step(const struct sweeper *sweeper, GError **error)
 
 		done_ns = MIN(done_ns, own_ns);
 	}
+	return done_ns;
+}
+
+static bool tell_of_step(const struct sweeper *sweeper, GError **error)
+{
+	const struct audience *audience = &sweeper->course.audience;
+
 	for (const struct visitor *visitor = audience->visitors;
 	     visitor < audience->visitors + audience->count; visitor++)
-		if (visitor->step && !visitor->step(visitor->data, done_ns, error))
+		if (visitor->step && !visitor->step(visitor->data, delivered_ns(sweeper), error))
 			return false;
 	return true;
 }

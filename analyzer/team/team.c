@@ -185,6 +185,20 @@ bool team_any(const Team *team, bool own)
 	return parcel_has_more(&votes);
 }
 
+int64_t team_least(const Team *team, int64_t own)
+{
+	g_auto(Parcel) values = { 0 };
+	int64_t least = own;
+
+	CARRY(&values, own);
+	team_share(team, &values);
+	for (int64_t value; parcel_has_more(&values);) {
+		CARRY(&values, value);
+		least = MIN(least, value);
+	}
+	return least;
+}
+
 bool team_agree(const Team *team, const GError *own, GError **error)
 {
 	g_auto(Parcel) errors = { 0 };

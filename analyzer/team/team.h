@@ -48,6 +48,7 @@ void team_gather(const Team *team, Parcel *parcel);
 void team_share(const Team *team, Parcel *parcel);
 
 bool team_any(const Team *team, bool own);
+int64_t team_least(const Team *team, int64_t own);
 
 /* True if no process has an error. Otherwise all get that of the first one that has. */
 bool team_agree(const Team *team, const GError *own, GError **error);

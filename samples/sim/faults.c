@@ -125,9 +125,8 @@ static void choose_link(const struct job *job, struct fault *fault)
 		}
 	}
 	if (!most)
-		fail("--fault %s: this job has no such link between hosts; leave out src and dst "
-		     "to "
-		     "have one chosen",
+		fail("--fault %s: this job has no such link between hosts; leave out src and "
+		     "dst to have one chosen",
 		     fault_names[fault->kind]);
 }
 
