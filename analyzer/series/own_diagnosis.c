@@ -64,10 +64,12 @@ static void report(void *data, const struct interval *interval)
 {
 	struct hindsight *source = data;
 
-	if (source->context->diagnosis) {
-		report_findings(source, interval);
+	if (!source->context->diagnosis)
+		return;
+	report_findings(source, interval);
+	/* All the steps would fall into the last interval, where a later replay has others. */
+	if (!source->context->was_followed)
 		report_steps(source, interval);
-	}
 }
 
 static void open_source(const struct source_context *context, struct visitor *visitor)

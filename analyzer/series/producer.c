@@ -197,6 +197,7 @@ static void open_sources(Producer *producer, const struct launch *launch, int64_
 
 		clock->context.launch = launch;
 		clock->context.diagnosis = diagnosis;
+		clock->context.was_followed = producer->advanced_ns != 0;
 		clock->context.from_ns = start_ns;
 		clock->reported_ns = start_ns - start_ns % clock->context.interval_ns;
 	}

@@ -10,6 +10,7 @@ struct source_context {
 	const struct launch *launch;
 	const struct series_options *options;
 	const struct diagnosis *diagnosis; /* NULL while the job runs */
+	bool was_followed; /* its earlier intervals have been sent, without a diagnosis */
 	Store *store;
 	int64_t interval_ns;
 	int64_t from_ns;

@@ -14,7 +14,7 @@ from product import NCCLANA, environment, ncclana, ncclana_json, refusal
 from servers import prometheus, receiver, serving, wait_until
 
 JOB = {"hosts": 2, "gpus": 2, "workload": "ddp", "real_time": True, "host_offset": "5ms"}
-OPERATIONS = "ncclrec_operations_total"
+OPERATIONS, STEPS = "ncclrec_operations_total", "ncclrec_steps_total"
 QUICK = ["--set", "ncclrec", "--interval", "500ms"]
 
 
@@ -93,6 +93,17 @@ def test_an_interrupted_follow_is_completed_by_a_replay(tmp_path, options, steps
         ncclana("replay", tmp_path, "--url", store.url, "--verify", *options)
         assert store.total(OPERATIONS) == operations_in(job.result())
         assert store.api("label/interval/values") == [interval]
+
+
+def test_a_replay_adds_the_steps_to_a_whole_follow(tmp_path):
+    with prometheus(any_age=False) as store:
+        with following(tmp_path, store.url, *QUICK) as process:
+            truth = simulate(tmp_path, **JOB, steps=80)
+            result(process)
+        assert (store.total(OPERATIONS), store.total(STEPS)) == (operations_in(truth), 0)
+        ncclana("replay", tmp_path, "--url", store.url, "--verify", *QUICK)
+        assert store.total(OPERATIONS) == operations_in(truth)
+        assert store.total(STEPS) == pytest.approx(80, abs=2)
 
 
 def test_a_job_that_has_just_ended_gets_the_samples_of_a_plain_replay(tmp_path):
