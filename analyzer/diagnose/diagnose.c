@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-enum { TAILS, MISMATCHES, EXCHANGE_PAIRS, TIMELINES, SLOW_LINKS, STEPS, VISITORS };
+enum { TAILS, SLIPS, MISMATCHES, EXCHANGE_PAIRS, TIMELINES, SLOW_LINKS, STEPS, VISITORS };
 
 static bool sees_the_end(const struct launch *launch, const struct sweep_range *range)
 {
@@ -111,6 +111,7 @@ static void judge(Diagnosis *diagnosis, const struct visitor *visitors,
 {
 	const struct launch *launch = diagnosis->launch;
 	struct tail *tails = tails_end(visitors[TAILS].data, clocks);
+	g_autoptr(Slips) slips = visitors[SLIPS].data;
 	g_autoptr(Timelines) timelines = visitors[TIMELINES].data;
 	g_autofree int64_t *mismatch_ns = g_new0(int64_t, launch->comms->len + 1);
 
@@ -120,7 +121,7 @@ static void judge(Diagnosis *diagnosis, const struct visitor *visitors,
 				? NAN
 				: MAX(clocks[c].error_ns, diagnosis->clock_error_ns);
 	diagnosis->steps = steps_end(visitors[STEPS].data);
-	mismatches_end(visitors[MISMATCHES].data, tails, diagnosis->findings, mismatch_ns);
+	mismatches_end(visitors[MISMATCHES].data, tails, slips, diagnosis->findings, mismatch_ns);
 	exchange_pairs_end(visitors[EXCHANGE_PAIRS].data, diagnosis->findings, mismatch_ns);
 	if (with_the_end) {
 		g_autoptr(Waits) waits =
@@ -145,6 +146,7 @@ static Diagnosis *diagnose_over(struct launch *launch, const struct sweep_range 
 	g_autofree struct clock_report *clocks = g_new0(struct clock_report, launch->clocks + 1);
 	const struct visitor visitors[VISITORS] = {
 		[TAILS] = tails_begin(launch),
+		[SLIPS] = slips_begin(launch),
 		[MISMATCHES] = mismatches_begin(launch),
 		[EXCHANGE_PAIRS] = exchange_pairs_begin(launch),
 		[TIMELINES] = timelines_begin(launch, &windows),

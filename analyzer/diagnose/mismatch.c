@@ -3,26 +3,11 @@
 #include "analyzer/diagnose/crossed_calls.h"
 #include "analyzer/text/units.h"
 
-/* A member that skipped a call is numbered one behind for good, and so seems to start each
- * collective after the others have ended it. */
-enum { OUT_OF_STEP_RUN = 3, KEPT_A_COMM = 8 };
-
-struct slip {
-	int comm_rank;
-	unsigned run;
-	uint64_t seq;
-	int64_t since_ns;
-};
-
-struct comm_watch {
-	struct slip slips[NT_FUNC_COUNT];
-	unsigned slipped_func; /* the first to reach a full run, or 0 */
-};
+enum { KEPT_A_COMM = 8 };
 
 struct watch {
 	const struct launch *launch;
 	GArray **disputed; /* by rank: its first operations in meetings that do not agree */
-	struct comm_watch *comms;
 };
 
 /* Replays that NCCL hides from some ranks put the numbers out of step. */
@@ -55,34 +40,9 @@ static void on_operations(void *data, const struct op_batch *batch)
 	}
 }
 
-static void on_meeting(void *data, const struct stream *stream, const struct meeting *meeting)
-{
-	struct comm_watch *comm = &((struct watch *)data)->comms[stream->comm->index];
-	struct slip *slip = &comm->slips[stream->func];
-
-	if (comm->slipped_func || !meeting->barrier || !meeting->aligned || meeting->timed < 2 ||
-	    stream->comm->notes || stream->numbering != NT_BY_NCCL)
-		return;
-	if (G_LIKELY(meeting->start.ns - meeting->start.second_ns <=
-		     meeting->longest_ns + meeting->wait_bound_ns + MILLISECOND_NS / 10)) {
-		slip->run = 0;
-		return;
-	}
-	if (!slip->run || slip->comm_rank != meeting->start.comm_rank)
-		*slip = (struct slip){ meeting->start.comm_rank, 0, meeting->seq,
-				       meeting->first_start_ns };
-	if (++slip->run == OUT_OF_STEP_RUN)
-		comm->slipped_func = stream->func;
-}
-
 static void carry_disputed(Parcel *parcel, void *data, const struct rank *rank)
 {
 	operations_carry(parcel, rank->launch, ((struct watch *)data)->disputed[rank->index]);
-}
-
-static void carry_slips(Parcel *parcel, void *data, const struct comm *comm)
-{
-	CARRY(parcel, ((struct watch *)data)->comms[comm->index]);
 }
 
 static void watch_free(void *data)
@@ -92,22 +52,19 @@ static void watch_free(void *data)
 	for (unsigned r = 0; r < watch->launch->ranks->len; r++)
 		g_array_unref(watch->disputed[r]);
 	g_free(watch->disputed);
-	g_free(watch->comms);
 	g_free(watch);
 }
 
-const struct visitor_kind mismatches_kind = { mismatches_begin, watch_free, carry_disputed,
-					      carry_slips };
+const struct visitor_kind mismatches_kind = { mismatches_begin, watch_free, carry_disputed, NULL };
 
 struct visitor mismatches_begin(const struct launch *launch)
 {
 	struct watch *watch = g_new(struct watch, 1);
 
-	*watch = (struct watch){ launch, g_new(GArray *, launch->ranks->len),
-				 g_new0(struct comm_watch, launch->comms->len) };
+	*watch = (struct watch){ launch, g_new(GArray *, launch->ranks->len) };
 	for (unsigned r = 0; r < launch->ranks->len; r++)
 		watch->disputed[r] = g_array_new(FALSE, FALSE, sizeof(struct operation));
-	return (struct visitor){ watch, .operations = on_operations, .meeting = on_meeting,
+	return (struct visitor){ watch, .operations = on_operations, .matches = true,
 				 .kind = &mismatches_kind };
 }
 
@@ -149,10 +106,9 @@ static const struct operation *find_disputed(const struct watch *watch, struct b
 	return first;
 }
 
-static void report_slip(const struct watch *watch, const struct comm *comm, GPtrArray *findings)
+static void report_slip(const struct watch *watch, const struct comm *comm, const struct slip *slip,
+			GPtrArray *findings)
 {
-	unsigned func = watch->comms[comm->index].slipped_func;
-	const struct slip *slip = &watch->comms[comm->index].slips[func];
 	const struct rank *rank = comm->present > 2 ? comm->members[slip->comm_rank] : NULL;
 	struct finding *finding = mismatch_add(findings, comm, rank, watch->launch, slip->since_ns);
 	g_autofree char *who = rank_words(comm->members[slip->comm_rank], false);
@@ -161,8 +117,8 @@ static void report_slip(const struct watch *watch, const struct comm *comm, GPtr
 	finding->summary = g_strdup_printf(
 		"%s made one %s fewer than the %s in %s, at about #%" G_GUINT64_FORMAT
 		", and the job ran on.",
-		capitalised(who), nt_name(&nt_funcs, func), rank ? "others" : "other member", where,
-		slip->seq);
+		capitalised(who), nt_name(&nt_funcs, slip->func), rank ? "others" : "other member",
+		where, slip->seq);
 	finding_evidence(finding,
 			 "From %s on, each of its calls starts after the others have ended theirs "
 			 "with that number, so it called another function in that one's place.",
@@ -170,15 +126,13 @@ static void report_slip(const struct watch *watch, const struct comm *comm, GPtr
 }
 
 static int64_t examine(const struct watch *watch, const struct comm *comm, const struct tail *tails,
-		       GPtrArray *findings)
+		       const struct slip *slip, GPtrArray *findings)
 {
 	g_autofree struct operation *calls = g_new0(struct operation, 2 * comm->size);
 	struct ballot arguments = { comm, calls }, functions = { comm, calls + comm->size };
-	const struct comm_watch *watched = &watch->comms[comm->index];
 	const struct operation *disputed = find_disputed(watch, &arguments);
 	bool crossed = find_crossed_calls(tails, &functions);
-	int64_t slip_ns =
-		watched->slipped_func ? watched->slips[watched->slipped_func].since_ns : INT64_MAX;
+	int64_t slip_ns = slip ? slip->since_ns : INT64_MAX;
 
 	/* The first is the cause: after it the numbers are out of step, and the rest follows. */
 	if (crossed && functions.since_ns <= slip_ns &&
@@ -186,9 +140,8 @@ static int64_t examine(const struct watch *watch, const struct comm *comm, const
 		ballot_report(watch->launch, &functions, tails, findings);
 		return functions.since_ns;
 	}
-	if (watched->slipped_func &&
-	    (!disputed || slip_ns <= disputed->row.start_ns + MILLISECOND_NS)) {
-		report_slip(watch, comm, findings);
+	if (slip && (!disputed || slip_ns <= disputed->row.start_ns + MILLISECOND_NS)) {
+		report_slip(watch, comm, slip, findings);
 		return slip_ns;
 	}
 	if (disputed && nt_is_p2p(disputed->row.func))
@@ -198,11 +151,15 @@ static int64_t examine(const struct watch *watch, const struct comm *comm, const
 	return arguments.since_ns;
 }
 
-void mismatches_end(void *data, const struct tail *tails, GPtrArray *findings, int64_t *since_ns)
+void mismatches_end(void *data, const struct tail *tails, const Slips *slips, GPtrArray *findings,
+		    int64_t *since_ns)
 {
 	struct watch *watch = data;
 
-	for (unsigned c = 0; c < watch->launch->comms->len; c++)
-		since_ns[c] = examine(watch, watch->launch->comms->pdata[c], tails, findings);
+	for (unsigned c = 0; c < watch->launch->comms->len; c++) {
+		const struct comm *comm = watch->launch->comms->pdata[c];
+
+		since_ns[c] = examine(watch, comm, tails, first_slip(slips, comm), findings);
+	}
 	watch_free(watch);
 }

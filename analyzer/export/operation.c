@@ -56,7 +56,3 @@ unsigned *rows_in_order(const struct op_batch *batch)
 	qsort_r(order, batch->count, sizeof(*order), by_id, (void *)batch->id);
 	return order;
 }
-
-void ignore_meeting(void *data, const struct stream *stream, const struct meeting *meeting)
-{
-}

@@ -20,9 +20,6 @@ struct operation_row operation_row(const struct op_batch *batch, size_t index);
 /* The batch's rows in their order of issue, to be freed with g_free(). */
 unsigned *rows_in_order(const struct op_batch *batch);
 
-/* A visitor's `meeting`, to make a sweep match when only the waits are wanted. */
-void ignore_meeting(void *data, const struct stream *stream, const struct meeting *meeting);
-
 /* The value if the vocabulary has it, else 0. */
 static inline uint8_t known_name(const struct nt_vocabulary *vocabulary, unsigned value)
 {

@@ -142,8 +142,8 @@ static bool write_sample(void *data, const struct sample *sample, int64_t ns, GE
 static bool write_launch(struct trace *trace, struct launch *launch,
 			 const struct sweep_range *range, GError **error)
 {
-	const struct visitor visitor = { trace, on_operations, on_transfers,
-					 .meeting = ignore_meeting, .step = on_step };
+	const struct visitor visitor = { trace, on_operations, on_transfers, .matches = true,
+					 .step = on_step };
 	g_autofree struct clock_report *clocks = g_new0(struct clock_report, launch->clocks);
 	g_autoptr(Diagnosis) diagnosis = diagnose(launch, range, error);
 

@@ -1,6 +1,5 @@
 #include "analyzer/page/heat.h"
 
-#include "analyzer/export/operation.h"
 #include "analyzer/stats/union.h"
 
 #include <math.h>
@@ -83,7 +82,7 @@ struct visitor heat_begin(const struct launch *launch, const struct period *peri
 				       g_new0(struct counted, launch->ranks->len) };
 
 	return (struct visitor){ g_memdup2(&collector, sizeof(collector)), on_operations,
-				 .meeting = ignore_meeting };
+				 .matches = true };
 }
 
 /* The ranks from `first` to before `past` are one band's. */

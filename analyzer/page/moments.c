@@ -98,5 +98,5 @@ struct visitor moments_begin(const Diagnosis *diagnosis, const struct period *la
 	choose_ranks(moments, diagnosis->standings, true, MOMENT_MOST_RANKS / 2);
 	choose_ranks(moments, diagnosis->standings, false, MOMENT_MOST_RANKS);
 	qsort(moments->rows, moments->count, sizeof(*moments->rows), by_number);
-	return (struct visitor){ moments, on_operations, .meeting = ignore_meeting };
+	return (struct visitor){ moments, on_operations, .matches = true };
 }

@@ -249,7 +249,7 @@ static void sweeper_init(struct sweeper *sweeper, const Division *division,
 	course->clocks = clocks_new(division->launch, course->sightings);
 	course->audience.mailbag = division->team->size > 1 ? mailbag_new(division) : NULL;
 	for (size_t v = 0; v < audience.count; v++)
-		course->matches |= audience.visitors[v].meeting != NULL;
+		course->matches |= audience.visitors[v].meeting || audience.visitors[v].matches;
 	for (unsigned i = 0; i < jobs; i++) {
 		reader_init(&sweeper->readers[i]);
 		sweeper->readers[i].is_remote = division->team->self != TEAM_LEAD;

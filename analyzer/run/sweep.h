@@ -104,6 +104,7 @@ struct visitor {
 	 * about a second apart: closer where much happened, further where nothing happened. False
 	 * stops the sweep. */
 	bool (*step)(void *data, int64_t done_ns, GError **error);
+	bool matches; /* wants its batches' meetings, though it has no `meeting` */
 
 	/* Under --mpi, a sweep is spread over the processes if all its visitors have a kind. The
 	 * others begin theirs with a copy of the plain bytes at `setup`, which lie in `data`. */

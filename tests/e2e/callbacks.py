@@ -76,8 +76,9 @@ class Script:
         self.say("stop", group)
         return call
 
-    def kernel(self, task, channels=2, us=20, ends=True):
+    def kernel(self, task, channels=2, us=20, ends=True, noticed_after_ms=0):
         start = self.now + GPU_AHEAD_NS
+        self.wait(noticed_after_ms)
         events = [self.start(KERNEL, task, channel, start) for channel in range(channels)]
         self.wait(max(us, 0) / 1000)
         for event in events if ends else []:
