@@ -63,6 +63,14 @@ def test_all_to_alls_across_processes(fault, tmp_path):
 
 
 @needs_mpi
+def test_a_replaced_call_across_processes(tmp_path):
+    simulate(tmp_path, hosts=2, gpus=4, workload="allreduce", steps=12,
+             fault="mismatch:rank=3,what=func,outcome=runs_on")
+    assert "fewer than the others" in ncclana("diagnose", "--fail-on", "never", tmp_path).stdout
+    assert_same_answers(tmp_path, random.Random(1))
+
+
+@needs_mpi
 @pytest.mark.parametrize("scenario", ["p2p", "graph", "mismatch-silent"])
 def test_transcripts(scenario, tmp_path):
     play(scenario, tmp_path)
