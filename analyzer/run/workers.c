@@ -2,6 +2,13 @@
 
 #include <pthread.h>
 
+/* A worker starts on the same items in every loop, whose data is then still in its core's cache. */
+struct share {
+	GMutex lock;
+	size_t begin, end;
+	char own_cache_line[64];
+};
+
 struct workers {
 	GPtrArray *threads;
 	pthread_barrier_t barrier;
@@ -9,14 +16,31 @@ struct workers {
 
 	void (*body)(void *data, size_t item, unsigned worker); /* NULL to quit */
 	void *data;
-	size_t items, next;
+	struct share *shares;
+	unsigned count;
 };
+
+/* Helpers take from the far end, so that few items change cores, and mostly the same ones. */
+static gboolean take(struct share *share, gboolean is_own, size_t *item)
+{
+	gboolean has_more;
+
+	g_mutex_lock(&share->lock);
+	has_more = share->begin < share->end;
+	if (has_more)
+		*item = is_own ? share->begin++ : --share->end;
+	g_mutex_unlock(&share->lock);
+	return has_more;
+}
 
 static void take_items(Workers *workers, unsigned worker)
 {
-	for (size_t item;
-	     (item = __atomic_fetch_add(&workers->next, 1, __ATOMIC_RELAXED)) < workers->items;)
-		workers->body(workers->data, item, worker);
+	for (unsigned i = 0; i < workers->count; i++) {
+		struct share *share = &workers->shares[(worker + i) % workers->count];
+
+		for (size_t item; take(share, i == 0, &item);)
+			workers->body(workers->data, item, worker);
+	}
 }
 
 static void *work(void *data)
@@ -38,7 +62,11 @@ Workers *workers_new(unsigned count)
 	Workers *workers = g_new0(Workers, 1);
 
 	workers->threads = g_ptr_array_new();
-	pthread_barrier_init(&workers->barrier, NULL, MAX(count, 1));
+	workers->count = MAX(count, 1);
+	workers->shares = g_new0(struct share, workers->count);
+	for (unsigned i = 0; i < workers->count; i++)
+		g_mutex_init(&workers->shares[i].lock);
+	pthread_barrier_init(&workers->barrier, NULL, workers->count);
 	for (unsigned i = 1; i < count; i++)
 		g_ptr_array_add(workers->threads, g_thread_new("ncclana", work, workers));
 	return workers;
@@ -51,6 +79,9 @@ void workers_free(Workers *workers)
 	for (unsigned i = 0; i < workers->threads->len; i++)
 		g_thread_join(workers->threads->pdata[i]);
 	pthread_barrier_destroy(&workers->barrier);
+	for (unsigned i = 0; i < workers->count; i++)
+		g_mutex_clear(&workers->shares[i].lock);
+	g_free(workers->shares);
 	g_ptr_array_unref(workers->threads);
 	g_free(workers);
 }
@@ -62,8 +93,10 @@ void workers_run(Workers *workers, size_t items,
 
 	workers->body = body;
 	workers->data = data;
-	workers->items = items;
-	workers->next = 0;
+	for (unsigned i = 0; i < workers->count; i++) {
+		workers->shares[i].begin = items * i / workers->count;
+		workers->shares[i].end = items * (i + 1) / workers->count;
+	}
 	if (shared)
 		pthread_barrier_wait(&workers->barrier);
 	take_items(workers, 0);
