@@ -34,8 +34,9 @@ def as_dumped(row):
 
 def test_a_reader_written_from_the_page_agrees_with_dump(tmp_path):
     play("p2p", tmp_path / "full", ranks=[0], env={"NCCL_REC_LEVEL": "full"}, launcher=True)
-    simulate(tmp_path / "hung", hosts=2, workload="moe", steps=3, fault="missing_rank:rank=3",
-             keep_tails=True)
+    # Only a hang within an all-to-all leaves open messages whenever the flushes come.
+    simulate(tmp_path / "hung", hosts=2, workload="moe", steps=3, keep_tails=True,
+             fault="missing_rank:rank=3,comm=ep")
     for extra in sorted((tmp_path / "hung").rglob("*.nctr"))[1:]:
         extra.unlink()
     shapes = Script()
